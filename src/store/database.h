@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "model/record.h"
 #include "model/run.h"
+#include "store/segments.h"
 
 namespace tokenpace::store {
 
@@ -33,8 +34,32 @@ std::string spool_path_of(const std::string& location, const Environment& enviro
 struct Scan {
   std::vector<std::string_view> only;  // fields; with none, all. The others keep their defaults.
   std::int64_t from_id = 0;
-  std::span<const std::int64_t> ids;   // where there are any, only these
-  std::optional<std::string> with_id;  // only those with this request, response or trace id
+};
+
+struct RecordKey {
+  std::int64_t result = 0, id = 0;
+
+  auto operator<=>(const RecordKey&) const = default;
+};
+
+// The part of a run to read, across its results: these records, or else that range of ids.
+struct RunScan {
+  std::vector<std::string_view> only;  // as in Scan
+  std::span<const RecordKey> keys;
+  std::int64_t first_id = 0, last_id = -1;
+};
+
+// For the records that have one request, response or trace id.
+struct IdSearch {
+  std::string id;
+  std::vector<std::string> runs;
+  std::optional<std::string> tenant;  // where there is one, only its records
+  std::int64_t most = 0;
+};
+
+struct Located {
+  std::string run;
+  RecordKey key;
 };
 
 struct StoredAlert {
@@ -102,6 +127,11 @@ class Database {
   virtual void for_each_record(const std::string& run_id, std::int64_t result,
                                const std::function<void(const Record&)>& visit,
                                const Scan& scan = {}) const = 0;
+  // In no set order. `visit` must not use this store.
+  virtual void for_each_in_run(const std::string& run_id, const RunScan& scan,
+                               const std::function<void(const Record&)>& visit) const = 0;
+  [[nodiscard]] virtual std::vector<Located> locate(const IdSearch& search) const = 0;
+  [[nodiscard]] virtual Segments& segments() = 0;
   // The last that was sent, or the one that many before it.
   [[nodiscard]] virtual std::optional<Record> last_record(const std::string& run_id,
                                                           std::int64_t result,

@@ -40,6 +40,15 @@ class AnyStore : public testing::Test {
     for (const Record& record : records_of(id, 0, scan)) ids.push_back(record.id);
     return ids;
   }
+  [[nodiscard]] std::vector<std::int64_t> located(const std::string& id,
+                                                  std::optional<std::string> tenant = {},
+                                                  std::int64_t most = 10) const {
+    std::vector<std::int64_t> ids;
+    for (const Located& found : database->locate({id, {"a"}, std::move(tenant), most}))
+      ids.push_back(found.key.id);
+    std::ranges::sort(ids);
+    return ids;
+  }
 
   Scratch scratch;
   std::string location =
@@ -76,7 +85,7 @@ TEST_F(AnyStore, TextStaysText) {
   database->save(run, one_result, records);
   EXPECT_EQ(records_of("a"), records);
   for (const Record& record : records)
-    EXPECT_THAT(ids_of("a", {.with_id = record.response_id}), ElementsAre(record.id));
+    EXPECT_THAT(located(*record.response_id), ElementsAre(record.id));
   database->save(run, {}, std::vector{Record{.id = 9, .error = std::string("a\0\xFF", 3)}});
   EXPECT_EQ(database->last_id("a"), 9);
 }
@@ -109,11 +118,53 @@ TEST_F(AnyStore, ReadsAPartOfAResultInOrder) {
   database->save(run, one_result, records);
   EXPECT_TRUE(std::ranges::is_sorted(ids_of("a")) && ids_of("a").size() == 6'000);
   EXPECT_THAT(ids_of("a", {.only = {"id"}, .from_id = 5'998}), ElementsAre(5'998, 5'999));
-  const std::vector<std::int64_t> some{3, 7, 9'000};
-  EXPECT_THAT(ids_of("a", {.from_id = 4, .ids = some}), ElementsAre(7));
-  EXPECT_THAT(ids_of("a", {.with_id = "x"}), ElementsAre(5'997, 5'998));
+  const auto in_run = [&](const RunScan& scan) {
+    std::vector<std::int64_t> ids;
+    database->for_each_in_run("a", scan, [&](const Record& record) { ids.push_back(record.id); });
+    return ids;
+  };
+  const std::vector<RecordKey> some{{0, 7}, {1, 8}, {0, 9'000}};
+  EXPECT_THAT(in_run({.keys = some}), ElementsAre(7));
+  EXPECT_THAT(in_run({.first_id = 4, .last_id = 5}), testing::UnorderedElementsAre(4, 5));
+  EXPECT_THAT(in_run({}), IsEmpty());
+  EXPECT_THAT(located("x"), ElementsAre(5'997, 5'998));
   EXPECT_EQ(database->last_record("a", 0, 2), records[2]);
   EXPECT_THAT(database->request_tag_names("a", ""), ElementsAre("plan", "team"));
+}
+
+TEST_F(AnyStore, KeepsASegmentUntilOneOfItsRecordsIsWritten) {
+  run.source = "serve";
+  const std::int64_t next = ids_in_a_segment;
+  database->save(run, one_result,
+                 std::vector{Record{.id = 3, .tenant = "alice", .request_id = "x"},
+                             Record{.id = next, .tenant = "bob", .trace_id = "x"}});
+  database->save({.id = "b"}, one_result, std::vector{Record{.id = 5, .request_id = "x"}});
+  Segments& segments = database->segments();
+  ASSERT_EQ(segments.extents().size(), 1);
+  EXPECT_EQ(std::pair(segments.extents()[0].first_id, segments.extents()[0].last_id),
+            std::pair(3L, next));
+
+  Segment segment{{.run = "a", .records = 2}, std::string("r\0\xFF", 3), "t", {id_entry("x", 3)}};
+  segments.save(segment);
+  EXPECT_THAT(segments.list(), IsEmpty());
+  segment.info.records = 1;
+  segments.save(segment);
+  ASSERT_EQ(segments.list().size(), 1);
+  std::string read;
+  segments.read(std::vector{segments.list()[0].key}, true,
+                [&](std::int64_t, std::string_view rows, std::string_view tags) {
+                  read.append(rows).append(tags);
+                });
+  EXPECT_EQ(read, segment.rows + segment.tags);
+  EXPECT_THAT(located("x"), ElementsAre(3, next));
+  EXPECT_THAT(located("x", "alice", 1), ElementsAre(3));
+  EXPECT_THAT(located("y"), IsEmpty());
+
+  database->save(run, {}, std::vector{Record{.id = next + 1}});
+  EXPECT_EQ(segments.list().size(), 1);
+  database->save(run, {}, std::vector{Record{.id = 4, .response_id = "x"}});
+  EXPECT_THAT(segments.list(), IsEmpty());
+  EXPECT_THAT(located("x"), ElementsAre(3, 4, next));
 }
 
 TEST_F(AnyStore, WithdrawalsApplyInTheirOrder) {

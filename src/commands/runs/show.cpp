@@ -3,101 +3,44 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
 #include "commands/runs/driver.h"
-#include "model/price.h"
-#include "results/render/headline.h"
 #include "results/render/json_parts.h"
+#include "results/render/request_facts.h"
 #include "results/render/waterfalls.h"
 
 namespace tokenpace::runs {
 namespace {
 
-struct FoundRecord {
-  std::string run;
-  std::optional<std::string> route;
-  Record record;
-};
+using results::FoundRecord;
 
 // A client may send one id with every request.
-constexpr std::size_t most_found = 10'000, most_printed = 20;
+constexpr std::int64_t most_found = 10'000;
+constexpr std::size_t most_printed = 20;
 
 std::vector<FoundRecord> find_records(const std::vector<StoredRun>& runs, const std::string& id) {
   std::vector<FoundRecord> found;
   for (const StoredRun& stored : runs) {
-    for (const ResultInfo& result : stored.results) {
-      const auto take = [&](const Record& record) {
-        if (found.size() == most_found)
-          throw Error(fmt::format("over {} records have that id.", format_count(most_found)),
-                      "Export them with runs export --where request_id=ID.");
-        found.push_back({stored.run.id, result.conditions.route, record});
-      };
-      stored.store->for_each_record(stored.run.id, result.index, take, {.with_id = id});
-    }
+    const std::vector<store::RecordKey> keys = map_to_vector(
+        stored.store->locate({.id = id, .runs = {stored.run.id}, .most = most_found + 1}),
+        &store::Located::key);
+    if (std::ssize(found) + std::ssize(keys) > most_found)
+      throw Error(fmt::format("over {} records have that id.", format_count(most_found)),
+                  "Export them with runs export --where request_id=ID.");
+    stored.store->for_each_in_run(stored.run.id, {.keys = keys}, [&](const Record& record) {
+      const auto result = std::ranges::find(stored.results, record.result, &ResultInfo::index);
+      if (result != stored.results.end())
+        found.push_back({stored.run.id, result->conditions.route, record});
+    });
   }
   std::ranges::sort(found, {}, [](const FoundRecord& each) {
     return std::pair(each.record.started_at, each.record.id);
   });
   return found;
-}
-
-std::vector<results::Waterfall> tasks_of(std::span<const FoundRecord> found) {
-  std::map<std::string, results::TaskLog> logs;  // by run
-  for (const FoundRecord& each : found) logs[each.run].add(each.record);
-  std::vector<results::Waterfall> tasks;
-  for (const auto& [run, log] : logs) std::ranges::move(log.latest(), std::back_inserter(tasks));
-  return tasks;
-}
-
-// "a 1, b 2", of those that are known.
-template <class T>
-std::string known_parts(std::initializer_list<std::pair<const char*, std::optional<T>>> parts,
-                        const auto& format) {
-  std::vector<std::string> texts;
-  for (const auto& [name, value] : parts) {
-    if (value) texts.push_back(fmt::format("{} {}", name, format(*value)));
-  }
-  return join(texts, ", ");
-}
-
-std::vector<results::Fact> facts_about(const FoundRecord& found) {
-  const Record& record = found.record;
-  const auto texts =
-      [](std::initializer_list<std::pair<const char*, std::optional<std::string>>> parts) {
-        return known_parts(parts, [](const std::string& text) { return printable(text); });
-      };
-  return {
-      {"Started", fmt::format("{}, in run {}", format_time(record.started_at), found.run)},
-      {"Ids", texts({{"request", record.request_id},
-                     {"response", record.response_id},
-                     {"trace", record.trace_id}})},
-      {"From",
-       texts(
-           {{"key", record.tenant}, {"priority", record.priority}, {"tags", record.request_tags}})},
-      {"To", texts({{"route", found.route}, {"model", record.model}, {"region", record.region}})},
-      {"Error", printable(record.error.value_or(""))},
-      {"Tried", printable(record.tried.value_or(""))},
-      {"Applied", printable(record.applied.value_or(""))},
-      {"Times", known_parts<double>(
-                    {{"queued", record.gateway_queue_ms},
-                     {"last attempt began", record.tried ? record.attempt_began_ms : std::nullopt},
-                     {"first token", record.ttft_ms},
-                     {"first output", record.ttfo_ms},
-                     {"longest gap", record.max_gap_ms},
-                     {"ended", record.duration_ms}},
-                    format_ms)},
-      {"Tokens", known_parts<std::int64_t>({{"in", record.input_tokens},
-                                            {"cached", record.cached_tokens},
-                                            {"out", record.output_tokens},
-                                            {"reasoning", record.reasoning_tokens}},
-                                           [&](std::int64_t count) {
-                                             return (record.tokens_estimated ? "about " : "") +
-                                                    format_count(count);
-                                           })},
-      {"Cost", record.cost_usd ? format_usd(*record.cost_usd) : ""}};
 }
 
 std::string found_as_text(std::span<const FoundRecord> found) {

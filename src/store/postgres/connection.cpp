@@ -101,6 +101,9 @@ void Connection::connect() {
   if (PQstatus(handle_.get()) == CONNECTION_OK) {
     PQsetNoticeProcessor(handle_.get(), [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
     PQsetnonblocking(handle_.get(), 1);
+    // Compiling a query over many partitions takes far longer than running it.
+    if (PQsendQuery(handle_.get(), "SET jit = off") == 0) cut_off(PQerrorMessage(handle_.get()));
+    receive();
     return;
   }
   // libpq gives no code for a failure to connect.
@@ -140,18 +143,22 @@ void Connection::send(const std::string& sql, std::initializer_list<Value> param
     cut_off(PQerrorMessage(handle_.get()));
 }
 
-Rows Connection::receive() {
-  const Instant began = now();
+Rows Connection::receive(const std::function<void(const Rows&)>& on_row) {
+  Instant began = now();
   PGconn* handle = handle_.get();
   Rows last(nullptr);
   for (;;) {
     const int unsent = PQflush(handle);
-    if (unsent < 0 || PQconsumeInput(handle) == 0) cut_off(PQerrorMessage(handle));
+    if (unsent < 0 || (PQisBusy(handle) != 0 && PQconsumeInput(handle) == 0))
+      cut_off(PQerrorMessage(handle));
     if (PQisBusy(handle) == 0) {
       PGresult* next = PQgetResult(handle);
       if (next == nullptr) break;
       last = Rows(next);
       if (PQresultStatus(next) == PGRES_COPY_IN) return last;
+      if (PQresultStatus(next) != PGRES_SINGLE_TUPLE) continue;
+      on_row(last);
+      began = now();
       continue;
     }
     if (patience_ && now() - began > *patience_) {
@@ -177,6 +184,18 @@ Rows Connection::receive() {
 Rows Connection::run(const std::string& sql, std::initializer_list<Value> parameters) {
   send(sql, parameters);
   return receive();
+}
+
+void Connection::stream(const std::string& sql, std::initializer_list<Value> parameters,
+                        const std::function<void(const Rows&)>& visit) {
+  send(sql, parameters);
+  PQsetSingleRowMode(handle_.get());
+  try {
+    receive(visit);
+  } catch (...) {
+    handle_.reset();  // since more rows may be on their way
+    throw;
+  }
 }
 
 void Connection::copy(const std::string& sql, std::string_view rows) {

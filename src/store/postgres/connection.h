@@ -48,6 +48,9 @@ class Connection {
   Connection(Address address, std::optional<Duration> patience);
 
   Rows run(const std::string& sql, std::initializer_list<Value> parameters = {});
+  // Gives each row as it comes, so that the server reads on meanwhile. `visit` must not use this.
+  void stream(const std::string& sql, std::initializer_list<Value> parameters,
+              const std::function<void(const Rows&)>& visit);
   void copy(const std::string& sql, std::string_view rows);  // COPY … FROM STDIN
   // Rolls back if `work` throws. Calls may nest.
   void transaction(const std::function<void()>& work);
@@ -58,7 +61,7 @@ class Connection {
  private:
   void connect();
   void send(const std::string& sql, std::initializer_list<Value> parameters);
-  Rows receive();
+  Rows receive(const std::function<void(const Rows&)>& on_row = {});
   [[noreturn]] void cut_off(const std::string& cause);
   [[nodiscard]] std::string safe(std::string_view message) const;
 

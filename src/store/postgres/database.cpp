@@ -7,8 +7,11 @@
 
 #include "base/json.h"
 #include "base/json_writer.h"
+#include "base/lists.h"
+#include "model/source.h"
 #include "store/postgres/record_rows.h"
 #include "store/postgres/schema.h"
+#include "store/postgres/segments.h"
 
 namespace tokenpace::postgres {
 namespace {
@@ -20,6 +23,10 @@ std::vector<std::string> first_column_of(const Rows& rows) {
   texts.reserve(rows.size());
   for (int row = 0; row < rows.size(); ++row) texts.push_back(rows.text(row, 0));
   return texts;
+}
+
+std::string of_a_result(std::string_view rest) {
+  return fmt::format("tokenpace_records WHERE {} AND result = $2 {}", of_run, rest);
 }
 
 class PostgresDatabase final : public store::Database {
@@ -39,6 +46,7 @@ class PostgresDatabase final : public store::Database {
     connection_.transaction([&] {
       const RunRow row = add_run(run);
       for (const ResultInfo& result : results) put_result(row, result);
+      if (made_by(run, Source::serve)) segments_.outdate(row.key, records);
       for (std::size_t done = 0; done < records.size(); done += records_at_once)
         write_records(connection_, row,
                       records.subspan(done, std::min(records_at_once, records.size() - done)));
@@ -63,6 +71,7 @@ class PostgresDatabase final : public store::Database {
         write();
         put_result(row, result, added > before ? "stored.ending = 'unfinished'" : "false");
       }
+      if (added > 0) connection_.run("DELETE FROM tokenpace_segments WHERE run = $1", {row.key});
     });
     return added;
   }
@@ -142,30 +151,60 @@ class PostgresDatabase final : public store::Database {
   void for_each_record(const std::string& run_id, std::int64_t result,
                        const std::function<void(const Record&)>& visit,
                        const store::Scan& scan) const override {
-    if (scan.with_id) {
-      const auto has_it = [](const char* id) {
-        return fmt::format("({0} = $3 AND hashtextextended({0}, 0) = hashtextextended($3, 0))", id);
-      };
-      // With plain "ORDER BY id", the planner may read the whole result in that order.
-      select_records(connection_, scan.only,
-                     fmt::format("AND ({} OR {} OR {}) ORDER BY id + 0", has_it("request_id"),
-                                 has_it("response_id"), has_it("trace_id")),
-                     {run_id, result, *scan.with_id}, visit);
-    } else if (!scan.ids.empty()) {
-      select_records(
-          connection_, scan.only, "AND id = ANY($3) AND id >= $4 ORDER BY id",
-          {run_id, result, fmt::format("{{{}}}", fmt::join(scan.ids, ",")), scan.from_id}, visit);
-    } else {
-      select_records(connection_, scan.only, "AND id >= $3 ORDER BY id",
-                     {run_id, result, scan.from_id}, visit);
-    }
+    select_records(connection_, scan.only, of_a_result("AND id >= $3 ORDER BY id"),
+                   {run_id, result, scan.from_id}, visit);
   }
+
+  void for_each_in_run(const std::string& run_id, const store::RunScan& scan,
+                       const std::function<void(const Record&)>& visit) const override {
+    if (scan.keys.empty()) {
+      if (scan.last_id < scan.first_id) return;
+      select_records(
+          connection_, scan.only,
+          fmt::format("tokenpace_records WHERE {} AND id BETWEEN $2 AND $3", of_any_result),
+          {run_id, scan.first_id, scan.last_id}, visit);
+      return;
+    }
+    // The limit keeps the planner from reading the whole run, and stops at the first partition.
+    select_records(
+        connection_, scan.only,
+        fmt::format("unnest($2::bigint[], $3::bigint[]) AS wanted (its_result, its_id), LATERAL "
+                    "(SELECT * FROM tokenpace_records WHERE {} AND result = its_result AND id = "
+                    "its_id LIMIT 1) AS found",
+                    of_run),
+        {run_id, array_text(map_to_vector(scan.keys, &store::RecordKey::result)),
+         array_text(map_to_vector(scan.keys, &store::RecordKey::id))},
+        visit);
+  }
+
+  [[nodiscard]] std::vector<store::Located> locate(const store::IdSearch& search) const override {
+    const auto has_it = [](const char* id) {
+      return fmt::format("({0} = $1 AND hashtextextended({0}, 0) = hashtextextended($1, 0))", id);
+    };
+    std::string runs;
+    JsonWriter(runs).begin_object().texts("runs", search.runs).end_object();
+    // With plain "run", the planner may read whole runs.
+    const Rows rows = connection_.run(
+        fmt::format(
+            "SELECT (SELECT id FROM tokenpace_runs WHERE key = run), result, id FROM "
+            "tokenpace_records WHERE ({} OR {} OR {}) AND run + 0 = ANY(ARRAY(SELECT key FROM "
+            "tokenpace_runs WHERE $2::jsonb -> 'runs' ? id)) AND ($3::text IS NULL OR tenant = $3) "
+            "LIMIT $4",
+            has_it("request_id"), has_it("response_id"), has_it("trace_id")),
+        {search.id, runs, to_value(search.tenant), search.most});
+    std::vector<store::Located> found;
+    found.reserve(rows.size());
+    for (int row = 0; row < rows.size(); ++row)
+      found.push_back({rows.text(row, 0), {rows.integer(row, 1), rows.integer(row, 2)}});
+    return found;
+  }
+  store::Segments& segments() override { return segments_; }
 
   [[nodiscard]] std::optional<Record> last_record(const std::string& run_id, std::int64_t result,
                                                   std::int64_t back) const override {
     std::optional<Record> last;
-    select_records(connection_, {}, "ORDER BY id DESC LIMIT 1 OFFSET $3", {run_id, result, back},
-                   [&](const Record& record) { last = record; });
+    select_records(connection_, {}, of_a_result("ORDER BY id DESC LIMIT 1 OFFSET $3"),
+                   {run_id, result, back}, [&](const Record& record) { last = record; });
     return last;
   }
 
@@ -326,6 +365,7 @@ class PostgresDatabase final : public store::Database {
   }
 
   mutable Connection connection_;
+  PostgresSegments segments_{connection_};
 };
 
 }  // namespace

@@ -88,7 +88,7 @@ std::vector<const Record*> withdraw(Connection& connection, const RunRow& run,
   for (const auto& [result, id] : withdrawn) ids[result].push_back(id);
   for (const auto& [result, own] : ids)
     connection.run("DELETE FROM tokenpace_records WHERE run = $1 AND result = $2 AND id = ANY($3)",
-                   {run.key, result, fmt::format("{{{}}}", fmt::join(own, ","))});
+                   {run.key, result, array_text(own)});
   return standing;
 }
 
@@ -114,9 +114,8 @@ void select_records(Connection& connection, const std::vector<std::string_view>&
     setters.emplace_back([&field](auto cell) { return read_cell(cell, field); });
   });
   connection.transaction([&] {
-    connection.run(fmt::format(R"(DECLARE records NO SCROLL CURSOR FOR SELECT "{}")"
-                               " FROM tokenpace_records WHERE {} AND result = $2 {}",
-                               fmt::join(columns, R"(", ")"), of_run, rest),
+    connection.run(fmt::format(R"(DECLARE records NO SCROLL CURSOR FOR SELECT "{}" FROM {})",
+                               fmt::join(columns, R"(", ")"), rest),
                    parameters);
     for (int count = rows_at_once; count == rows_at_once;) {
       const Rows rows = connection.run(fmt::format("FETCH {} FROM records", rows_at_once));

@@ -33,6 +33,16 @@ constexpr std::array first_tables{
        request_id text, response_id text, trace_id text, PRIMARY KEY (run, result, id, expires_on))
        PARTITION BY LIST (expires_on))"};
 
+// Segments do not compress, and trying to would cost their readers time.
+constexpr std::array segment_table{
+    R"(CREATE TABLE tokenpace_segments (key bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+       run bigint NOT NULL REFERENCES tokenpace_runs ON DELETE CASCADE, number bigint NOT NULL,
+       format bigint NOT NULL, records bigint NOT NULL, first_id bigint NOT NULL,
+       runs_last_id bigint NOT NULL, first_second bigint NOT NULL, last_second bigint NOT NULL,
+       data bytea NOT NULL, tags bytea NOT NULL, UNIQUE (run, number, format)))",
+    "ALTER TABLE tokenpace_segments ALTER data SET STORAGE EXTERNAL,"
+    " ALTER tags SET STORAGE EXTERNAL"};
+
 // Every process takes it before it changes a table.
 void lock_schema(Connection& connection) {
   connection.run("SELECT pg_advisory_xact_lock(hashtextextended('tokenpace schema', 0))");
@@ -95,13 +105,16 @@ void prepare_schema(Connection& connection) {
       throw Error(
           fmt::format("{} has a format that this tokenpace cannot use.", connection.name()),
           "It was left as it is. Use a newer tokenpace, or name another database with --db.");
-    if (missing_columns(connection).empty()) return;
+    if (missing_columns(connection).empty() && has_table(connection, "tokenpace_segments")) return;
   }
   connection.transaction([&] {
     lock_schema(connection);
     // Whoever writes meanwhile waits behind a change of a table, so it must not wait long itself.
     connection.run("SET LOCAL lock_timeout = '5s'");
     if (!has_tables(connection)) create_tables(connection);
+    if (!has_table(connection, "tokenpace_segments")) {
+      for (const char* sql : segment_table) connection.run(sql);
+    }
     if (const auto columns = missing_columns(connection); !columns.empty())
       connection.run("ALTER TABLE tokenpace_records " + join(columns, ", "));
   });

@@ -102,6 +102,11 @@ void Statement::bind_lasting(std::string_view text) {
                                         SQLITE_STATIC, SQLITE_UTF8));
 }
 
+void Statement::bind_bytes(std::string_view bytes) {
+  connection_.check(
+      sqlite3_bind_blob64(statement_.get(), ++bound_, bytes.data(), bytes.size(), SQLITE_STATIC));
+}
+
 void Statement::clear() { sqlite3_clear_bindings(statement_.get()); }
 
 void Statement::bind(Gathered& into) {
@@ -134,7 +139,7 @@ std::int64_t Statement::integer(int index) const {
   return sqlite3_column_int64(statement_.get(), index);
 }
 
-std::string Statement::text(int index) const {
+std::string_view Statement::bytes(int index) const {
   const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_.get(), index));
   if (bytes == nullptr) return {};
   return {bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), index))};

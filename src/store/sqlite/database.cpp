@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include "base/json.h"
@@ -11,6 +12,7 @@
 #include "store/sqlite/database_file.h"
 #include "store/sqlite/record_rows.h"
 #include "store/sqlite/schema.h"
+#include "store/sqlite/segments.h"
 
 namespace tokenpace::sqlite {
 namespace {
@@ -81,6 +83,7 @@ class SqliteDatabase final : public store::Database {
     connection_.write([&] {
       const Value key = add_run(connection_, run);
       for (const ResultInfo& result : results) put_result(connection_, key, result);
+      segments_.outdate(key, records);
       static const std::string sql = insert_sql("");
       Statement insert(connection_, sql);
       std::optional<Statement> withdraw;
@@ -114,6 +117,7 @@ class SqliteDatabase final : public store::Database {
         });
         put_result(connection_, key, result, added > before ? "ending = 'unfinished'" : "false");
       }
+      if (added > 0) connection_.run("DELETE FROM segments WHERE run = ?", {key});
     });
     return added;
   }
@@ -192,30 +196,42 @@ class SqliteDatabase final : public store::Database {
   void for_each_record(const std::string& run_id, std::int64_t result,
                        const std::function<void(const Record&)>& visit,
                        const store::Scan& scan) const override {
-    if (scan.with_id) {
-      select_records(connection_, scan.only,
-                     "AND ? IN (request_id, response_id, trace_id) ORDER BY id",
-                     {run_id, result, *scan.with_id}, visit);
-      return;
-    }
-    if (!scan.ids.empty()) {
-      select_records(connection_, scan.only,
-                     "AND id IN (SELECT value FROM json_each(?) WHERE value >= ?) ORDER BY id",
-                     {run_id, result, fmt::format("[{}]", fmt::join(scan.ids, ",")), scan.from_id},
-                     visit);
-      return;
-    }
-    select_records(connection_, scan.only, "AND id >= ? ORDER BY id",
+    select_records(connection_, scan.only,
+                   fmt::format("records WHERE {} AND result = ? AND id >= ? ORDER BY id", of_run),
                    {run_id, result, scan.from_id}, visit);
   }
+
+  void for_each_in_run(const std::string& run_id, const store::RunScan& scan,
+                       const std::function<void(const Record&)>& visit) const override {
+    if (scan.keys.empty()) {
+      if (scan.last_id < scan.first_id) return;
+      select_records(connection_, scan.only,
+                     fmt::format("records WHERE {} AND id BETWEEN ? AND ?", of_any_result),
+                     {run_id, scan.first_id, scan.last_id}, visit);
+      return;
+    }
+    std::map<std::int64_t, std::vector<std::int64_t>> ids;  // by result
+    for (const auto& [result, id] : scan.keys) ids[result].push_back(id);
+    for (const auto& [result, own] : ids)
+      select_records(
+          connection_, scan.only,
+          fmt::format("records WHERE {} AND result = ? AND id IN (SELECT value FROM json_each(?))",
+                      of_run),
+          {run_id, result, fmt::format("[{}]", fmt::join(own, ","))}, visit);
+  }
+
+  [[nodiscard]] std::vector<store::Located> locate(const store::IdSearch& search) const override {
+    return segments_.locate(search);
+  }
+  store::Segments& segments() override { return segments_; }
 
   [[nodiscard]] std::optional<Record> last_record(const std::string& run_id, std::int64_t result,
                                                   std::int64_t back) const override {
     std::optional<Record> last;
     select_records(
         connection_, {},
-        fmt::format("AND id = (SELECT id FROM records WHERE {} AND result = ? ORDER BY id "
-                    "DESC LIMIT 1 OFFSET ?)",
+        fmt::format("records WHERE {0} AND result = ? AND id = (SELECT id FROM records WHERE {0} "
+                    "AND result = ? ORDER BY id DESC LIMIT 1 OFFSET ?)",
                     of_run),
         {run_id, result, run_id, result, back}, [&](const Record& record) { last = record; });
     return last;
@@ -347,6 +363,7 @@ class SqliteDatabase final : public store::Database {
   }
 
   Connection connection_;
+  SqliteSegments segments_{connection_};
   std::unique_ptr<DatabaseFiles> files_;
 };
 

@@ -88,8 +88,7 @@ void select_records(const Connection& connection, const std::vector<std::string_
   });
   // The index gives the order, so rows are gathered in it.
   Statement rows(connection,
-                 fmt::format("SELECT gather(?, {}) FROM records WHERE {} AND result = ? {}",
-                             join(columns, ", "), of_run, rest));
+                 fmt::format("SELECT gather(?, {}) FROM {}", join(columns, ", "), rest));
   Gathered filling;
   Gathered full;
   rows.bind(filling);

@@ -14,11 +14,13 @@ namespace tokenpace::sqlite {
 
 // A condition, whose parameter is the run's id.
 constexpr std::string_view of_run = "run = (SELECT key FROM runs WHERE id = ?)";
+// The same, such that a range of ids can use the index.
+constexpr std::string_view of_any_result =
+    "(run, result) IN (SELECT key, result FROM runs JOIN results ON run = key WHERE id = ?)";
 
 Error invalid_value(const Connection& connection);
 
-// `rest` ends the query, whose parameters are the run's id, the result and any of its own. `visit`
-// must not use the connection.
+// `rest` is all of the query after its FROM. `visit` must not use the connection.
 void select_records(const Connection& connection, const std::vector<std::string_view>& only,
                     std::string_view rest, std::initializer_list<Value> parameters,
                     const std::function<void(const Record&)>& visit);

@@ -108,6 +108,25 @@ ALTER TABLE records ADD COLUMN failed_stage TEXT;
 ALTER TABLE records ADD COLUMN tools TEXT;
 ALTER TABLE records ADD COLUMN untimed INTEGER;
 ALTER TABLE records ADD COLUMN request_id TEXT;
+)sql",
+                           R"sql(
+ALTER TABLE records ADD COLUMN effects TEXT;
+ALTER TABLE records ADD COLUMN charged_usd REAL;
+CREATE TABLE segments (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+  number INTEGER NOT NULL, format INTEGER NOT NULL,
+  records INTEGER NOT NULL, first_id INTEGER NOT NULL, runs_last_id INTEGER NOT NULL,
+  first_second INTEGER NOT NULL, last_second INTEGER NOT NULL,
+  data BLOB NOT NULL, tags BLOB NOT NULL,
+  UNIQUE (run, number, format)
+);
+CREATE TABLE segment_ids (
+  segment INTEGER NOT NULL REFERENCES segments ON DELETE CASCADE,
+  list INTEGER NOT NULL,
+  entries BLOB NOT NULL,
+  PRIMARY KEY (segment, list)
+);
 )sql"};
 constexpr auto present_version = static_cast<std::int64_t>(steps.size());
 
