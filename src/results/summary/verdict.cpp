@@ -252,6 +252,20 @@ bool misses_any(const Sample& sample, std::span<const Clause> clauses) {
   return std::ranges::any_of(clauses, [&](const Clause& clause) { return misses(sample, clause); });
 }
 
+std::optional<bool> is_inside_budget(const Record& record, const Conditions& conditions,
+                                     std::span<const Clause> clauses) {
+  if (clauses.empty() || record.status == Status::cancelled ||
+      (record.quota == QuotaHit::rate && refusals_are_own(conditions)))
+    return std::nullopt;
+  const Sample sample = sample_of(record);
+  if (misses_any(sample, clauses)) return false;
+  const auto is_open = [&](const Clause& clause) {
+    return outcome_of(sample, clause) == Outcome::untimed;
+  };
+  return sample.untimed && std::ranges::any_of(clauses, is_open) ? std::nullopt
+                                                                 : std::optional(true);
+}
+
 void withhold_optimistic_passes(Judgement& judgement,
                                 const std::function<bool(const Clause&)>& optimistic) {
   for (std::size_t i = 0; i < judgement.clauses.size(); ++i) {

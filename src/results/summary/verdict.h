@@ -33,6 +33,10 @@ Outcome outcome_of(const Sample& sample, const Clause& clause);
 // By the figure as measured.
 bool misses(const Sample& sample, const Clause& clause);
 bool misses_any(const Sample& sample, std::span<const Clause> clauses);
+// Did one of a gateway's requests meet every clause? Nothing where it does not count, or where too
+// little of it was timed to tell.
+std::optional<bool> is_inside_budget(const Record& record, const Conditions& conditions,
+                                     std::span<const Clause> clauses);
 
 // NaN where the sample has none.
 double value_of(const Sample& sample, Metric metric);
