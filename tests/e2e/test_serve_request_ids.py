@@ -2,7 +2,7 @@
 
 import json
 
-from gateways import WHOLE, closing, route, saying
+from gateways import HI, WHOLE, closing, route, saying
 from test_serve_views import ALICE, BOB, ENV, KEYS, OPS
 
 PRICE = "price = { input = 100, output = 0 }"  # 10 cents for each of the scripted replies
@@ -27,6 +27,25 @@ def test_the_id_is_the_clients_or_else_the_targets_or_else_a_new_one(serve, upst
     ids = [id_of(reply) for reply in replies]
     assert len(set(ids)) == 5
     assert [record["request_id"] for record in gateway.stop()] == ids
+
+
+def test_anthropics_clients_get_it_under_their_own_name(serve, upstream):
+    gateway = serve(config=route([upstream(saying("hi"))]))
+    for model in ("m", "no-such-route"):
+        reply = gateway.send({"model": model, "max_tokens": 5, "messages": HI}, "/v1/messages")
+        assert reply.headers.get_all("request-id") == [id_of(reply)]
+
+
+def test_a_report_says_how_to_mend_what_the_gateway_refused(tokenpace, serve, upstream):
+    keys = KEYS.replace('"ALICE"', '"ALICE"\nroutes = ["other"]')
+    gateway = serve(
+        config=route([upstream()]) + '[routes.other]\ntargets = ["a"]\n' + keys, env=ENV
+    )
+    assert gateway.chat(headers=ALICE).status == 403
+    gateway.stop()
+    done = tokenpace("report last", status=4)
+    assert "that key's routes" in " ".join((done.out + done.err).split())
+    assert "--api-key-env" not in done.out + done.err
 
 
 def test_every_reply_has_one(serve, upstream):

@@ -44,7 +44,7 @@ bool print_why_all_failed(std::span<const results::ResultSummary> results) {
     print_note("\n");
     print_error(
         Error(fmt::format("no request{} succeeded: {}.", whose, without_full_stop(failure.message)),
-              results::remedy_for(results::cause_of(failure))));
+              results::remedy_for(failure, result.info.conditions)));
     any = true;
   }
   return any;

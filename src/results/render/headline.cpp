@@ -233,7 +233,7 @@ Headline of_results(const RunSummary& summary) {
     return {"ALL FAILED",
             Color::red,
             {fmt::format("No request succeeded: {}.", without_full_stop(failure.message)),
-             remedy_for(cause_of(failure))}};
+             remedy_for(failure, failing->info.conditions)}};
   }
   const std::optional<Verdict> verdict = summary.verdict();
   if (!verdict) return of_figures(summary);

@@ -13,6 +13,7 @@
 #include "results/render/wording.h"
 #include "results/summary/budget_split.h"
 #include "results/summary/critical_path.h"
+#include "results/summary/diagnosis.h"
 #include "results/summary/findings.h"
 
 namespace tokenpace::results {
@@ -137,9 +138,7 @@ void write_causes(JsonWriter& json, const ResultSummary& result) {
   json.objects("causes", result.failures, [&](const Failure& failure) {
     json.text("title", cause_title(failure, result.info.conditions) +
                            (failure.stage ? ", in " + *failure.stage : ""));
-    const bool of_a_key = failure.over_own_limit && result.info.conditions.route;
-    json.text("remedy", of_a_key ? "Raise that key's rpm, tpm or max_concurrency, or send less."
-                                 : remedy_for(failure, result.info.conditions));
+    json.text("remedy", remedy_for(failure, result.info.conditions));
     json.field("over_own_limit", failure.over_own_limit);
   });
 }

@@ -16,6 +16,7 @@
 #include "results/render/terminal.h"
 #include "results/render/wording.h"
 #include "results/summary/budget_split.h"
+#include "results/summary/diagnosis.h"
 #include "results/summary/findings.h"
 #include "results/summary/whole_run.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/error_phrases.h"
 #include "base/text.h"
+#include "results/summary/budget_split.h"
 
 namespace tokenpace::results {
 namespace {
@@ -33,7 +34,61 @@ Cause of_status(std::int64_t status, std::string_view message) {
   return status == 404 || status == 405 ? Cause::wrong_path : Cause::bad_request;
 }
 
+// The gateway's own refusals keep their code in their message.
+std::optional<std::string> remedy_for_a_refusal(const Failure& failure) {
+  if (failure.over_own_limit) return "Raise that key's limits, or send less.";
+  const std::initializer_list<std::pair<std::string_view, const char*>> remedies{
+      {"(route_not_allowed)",
+       "Add the route to that key's routes, or have its client ask for another."},
+      {"(region_not_allowed)", "Give the route a target in one of that key's regions."},
+      {"(price_required)",
+       "Give the route's targets a price, or take away that key's dollar limit."},
+      {"The queue of the route", "Raise the targets' limits, or add a target."},
+      {"no target left", "See why the route's targets fail, or add one."}};
+  for (const auto& [words, remedy] : remedies) {
+    if (contains(failure.message, words)) return remedy;
+  }
+  return std::nullopt;
+}
+
+// A gateway has settings and clients, where a benchmark has flags.
+std::optional<std::string> remedy_at_a_gateway(Cause cause) {
+  switch (cause) {
+    case Cause::key:
+      return "Check the target's API key, or the client's where the target has none.";
+    case Cause::unknown_model:
+      return "Have the client ask for one of the routes, and check each target's model.";
+    case Cause::context:
+      return "The request does not fit the model's context: send less, or add a target with more.";
+    case Cause::wrong_path:
+    case Cause::not_the_api:
+      return "Check the target's url and api, and the path and any id that the client gave.";
+    case Cause::bad_request:
+      return "Check the client's request against what the target accepts.";
+    case Cause::local_limit:
+      return "This machine ran out of sockets: raise ulimit -n.";
+    case Cause::rate_limit:
+      return "Raise the target's quota, or add a target.";
+    case Cause::timeout:
+      return "See why the target is slow, or raise the route's timeouts or the client's.";
+    case Cause::no_transcript:
+    case Cause::no_token:
+      return "See the server's log, and whether the client's cap left room for an answer.";
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
+
+std::string remedy_for(const Failure& failure, const Conditions& conditions) {
+  if (is_traced(conditions))
+    return "Look them up in your tracing tool: tokenpace runs export gives each one's trace_id.";
+  const Cause cause = cause_of(failure);
+  if (!conditions.route) return remedy_for(cause);
+  return remedy_for_a_refusal(failure).value_or(
+      remedy_at_a_gateway(cause).value_or(remedy_for(cause)));
+}
 
 Cause cause_of(const Failure& failure) {
   const std::string message = lower(failure.message);

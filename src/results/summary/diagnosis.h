@@ -38,6 +38,7 @@ enum class Cause : std::uint8_t {
 Cause cause_of(const Failure& failure);
 // Will the same request fail in the same way until the user changes something?
 bool is_lasting(Cause cause);
-std::string remedy_for(Cause cause);
+std::string remedy_for(Cause cause);  // for one of tokenpace's own requests
+std::string remedy_for(const Failure& failure, const Conditions& conditions);
 
 }  // namespace tokenpace::results

@@ -42,7 +42,6 @@ inline bool ends_a_run(const Warning& warning) {
 }
 
 // What to do about it, in words that fit whoever sent the requests.
-std::string remedy_for(const Failure& failure, const Conditions& conditions);
 
 // About how the run went: its ending, its load, its failures and its size.
 void check_run(Findings& findings);

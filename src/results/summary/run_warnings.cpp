@@ -235,11 +235,6 @@ void check_sample_size(Findings& found) {
 
 }  // namespace
 
-std::string remedy_for(const Failure& failure, const Conditions& conditions) {
-  if (!is_traced(conditions)) return remedy_for(cause_of(failure));
-  return "Look them up in your tracing tool: tokenpace runs export gives each one's trace_id.";
-}
-
 void check_run(Findings& findings) {
   check_ending(findings);
   check_unfinished(findings);
