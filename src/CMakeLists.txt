@@ -33,6 +33,7 @@ tokenpace_layer(import FOLDERS store/import USES workload store stats traces)
 
 tokenpace_layer(summary FOLDERS results/summary USES model stats)
 tokenpace_layer(query FOLDERS results/query USES summary)
+tokenpace_layer(history FOLDERS results/history USES summary store)
 tokenpace_layer(render FOLDERS results/render USES query)
 include(${PROJECT_SOURCE_DIR}/cmake/page.cmake)
 tokenpace_layer(export FOLDERS results/alerts results/export USES render client
@@ -46,6 +47,7 @@ tokenpace_layer(distributed FOLDERS loadgen/distributed USES runner redis config
 tokenpace_layer(routing FOLDERS gateway/routing USES model)
 tokenpace_layer(prompt FOLDERS gateway/prompt USES routing dialect)
 tokenpace_layer(telemetry FOLDERS gateway/telemetry USES export receiver)
+tokenpace_layer(console FOLDERS gateway/console USES telemetry history)
 tokenpace_layer(ownership FOLDERS gateway/ownership USES telemetry dialect)
 tokenpace_layer(proxy FOLDERS gateway/proxy USES ownership prompt translate config)
 file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gateway/techniques/*)
@@ -54,7 +56,7 @@ tokenpace_layer(techniques FOLDERS gateway/techniques ${techniques} USES proxy
                 PRIVATE tomlplusplus::tomlplusplus)
 tokenpace_layer(gateway
                 FOLDERS gateway/passthrough gateway/cluster gateway/websocket gateway/server
-                USES techniques redis)
+                USES techniques console redis)
 
 # The commands of one layer share its build time, and none of them uses another.
 tokenpace_layer(command_common FOLDERS commands/common USES distributed render import sim)
@@ -65,8 +67,8 @@ tokenpace_layer(basic_commands
 tokenpace_layer(derived_commands FOLDERS commands/demo commands/tokens commands/tune
                 USES basic_commands)
 tokenpace_layer(server_commands FOLDERS commands/serve commands/sim commands/watch
-                USES command_common gateway)
-tokenpace_layer(collect FOLDERS commands/collect USES basic_commands server_commands)
+                USES basic_commands gateway)
+tokenpace_layer(collect FOLDERS commands/collect USES server_commands)
 
 tokenpace_layer(cli USES derived_commands collect PRIVATE CLI11::CLI11 SEPARATE command.cpp)
 

@@ -1,9 +1,13 @@
 #include "base/dates.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tokenpace::inline base {
 namespace {
@@ -174,6 +178,30 @@ std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
   constexpr chrono::sys_days first = chrono::year{0} / 1 / 1, end = chrono::year{10'000} / 1 / 1;
   if (moment->time < first || moment->time >= end) return std::nullopt;
   return moment;
+}
+
+WallTime parse_moment(const std::string& name, const std::string& text, WallTime at,
+                      const std::function<Duration(WallTime)>& utc_offset) {
+  for (const std::string& full : {text, text + " 00:00"}) {
+    const auto moment = parse_date(full, DateOrder::day_first);
+    if (!moment || moment->order_mattered) continue;
+    const bool names_zone =
+        full.size() > 10 && full.find_first_of("+-ZzUG", 11) != std::string::npos;
+    if (!utc_offset || names_zone) return moment->time;
+    const auto offset = [&](WallTime time) {
+      return std::chrono::floor<std::chrono::seconds>(utc_offset(time));
+    };
+    return moment->time - offset(moment->time - offset(moment->time));
+  }
+  try {
+    const bool weeks = text.ends_with('w');
+    const Duration ago = weeks ? 7 * parse_duration(name, text.substr(0, text.size() - 1) + "d")
+                               : parse_duration(name, text);
+    return at - std::chrono::floor<WallTime::duration>(ago);
+  } catch (const Error&) {
+    throw Error(fmt::format("{} \"{}\" is neither a time ago nor a date.", name, text),
+                "Write it like 90m, 7d, 2026-03-31 or 2026-03-31T14:00+02:00.");
+  }
 }
 
 }  // namespace tokenpace::inline base

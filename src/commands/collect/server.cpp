@@ -51,7 +51,7 @@ Server::Server(ListenSettings settings, traces::Receiver& receiver, LiveStatus& 
       receiver_(receiver),
       status_(status),
       on_refusal_(std::move(on_refusal)),
-      pages_(std::bind_front(&LiveStatus::refresh, &status)),
+      pages_(std::bind_front(&LiveStatus::page, &status)),
       server_(loop_,
               {.tls = settings_.tls,
                .timed = false,
@@ -117,10 +117,9 @@ net::Response Server::refuse(const net::HttpHead& head, const traces::Refusal& r
     receiver_.count_refused(key != nullptr ? std::optional(key->name) : std::nullopt,
                             refusal.status);
   }
+  if (refusal.status == 401 && is_for_the_page(head)) return gateway::ask_browser_for_a_key();
   net::Response response = traces::refusal_for(head, refusal);
-  if (refusal.status == 401)
-    response.headers.push_back(
-        {"WWW-Authenticate", is_for_the_page(head) ? "Basic realm=\"tokenpace\"" : "Bearer"});
+  if (refusal.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;
 }
 
@@ -146,10 +145,10 @@ std::unique_ptr<net::Session> Server::answer(net::ReceivedRequest& request,
     return nullptr;
   }
   auto session = std::make_unique<traces::PendingReply>(responder);
-  const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
-  pages_.ask(viewer, path != "/", [type, send = session->sender(loop_)](std::string text) {
-    send(gateway::own_page(type, std::move(text)));
-  });
+  pages_.ask({viewer == everyone ? std::nullopt : std::optional(key->name), std::string(path)},
+             [send = session->sender(loop_)](const results::LivePages::Reply& reply) {
+               send(gateway::response_of(reply));
+             });
   return session;
 }
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "base/hash.h"
 #include "base/json_writer.h"
 #include "base/units.h"
 #include "gateway/telemetry/span_intake.h"
 #include "model/stage.h"
+#include "results/render/page.h"
 #include "results/summary/budget_split.h"
 #include "results/summary/whole_run.h"
 
@@ -112,7 +114,8 @@ std::string LiveStatus::metrics(TenantId viewer) const {
   return activity_.render_metrics(viewer) + present.render();
 }
 
-void LiveStatus::refresh(results::LivePages::View& view, TenantId viewer) {
+results::LivePages::Reply LiveStatus::page(const results::LivePages::Question& question) {
+  const TenantId viewer = question.key ? hash_of(*question.key) : everyone;
   std::vector<Shown> all;
   std::vector<ResultInfo> infos;
   for (const Activity::Subject& subject : activity_.subjects(viewer)) {
@@ -133,13 +136,13 @@ void LiveStatus::refresh(results::LivePages::View& view, TenantId viewer) {
     results::add_results(summary, infos, [&](std::size_t place, const ResultInfo& info) {
       return summary_of(*database_, run.id, all[place], info, most, viewer);
     });
-    view.summary = std::move(summary);
+    summaries_[viewer] = std::move(summary);
   } catch (const Error& error) {
     warnings.push_back(
         {"store_failed", std::string("The charts are out of date: ") +
                              (viewer == everyone ? error.what() : "the store cannot be read.")});
   }
-  results::Page& page = view.page = results::page_of(view.summary, "collect");
+  results::Page page = results::page_of(summaries_[viewer], "collect");
   set_headline(page, all);
   page.live = live_json(all, activity_.latest_alerts(viewer));
   page.warnings.insert(page.warnings.begin(), warnings.begin(), warnings.end());
@@ -148,6 +151,8 @@ void LiveStatus::refresh(results::LivePages::View& view, TenantId viewer) {
       {"Shown", fmt::format("up to the last {} of each kind and model", format_count(most))});
   page.facts.push_back(
       {"Kept", settings_.retention ? "for " + format_duration(*settings_.retention) : "forever"});
+  const auto render = question.path == "/" ? results::render_page : results::render_page_data;
+  return {render(page, summaries_[viewer])};
 }
 
 }  // namespace tokenpace::collect

@@ -1,11 +1,13 @@
 #pragma once
 // What one viewer is shown of `collect`: its live page, and its metrics.
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "commands/collect/activity.h"
 #include "results/export/live_pages.h"
+#include "results/summary/summary.h"
 #include "traces/receiver/receiver.h"
 
 namespace tokenpace::collect {
@@ -25,7 +27,7 @@ class LiveStatus {
       : settings_(std::move(settings)), activity_(activity), receiver_(receiver) {}
 
   [[nodiscard]] std::string metrics(TenantId viewer) const;
-  void refresh(results::LivePages::View& view, TenantId viewer);  // from one thread
+  results::LivePages::Reply page(const results::LivePages::Question& question);  // from one thread
 
  private:
   [[nodiscard]] traces::Receiver::Counts counts(TenantId viewer) const;
@@ -34,6 +36,7 @@ class LiveStatus {
   Activity& activity_;
   const traces::Receiver& receiver_;
   std::unique_ptr<store::Database> database_;
+  std::map<TenantId, results::RunSummary> summaries_;  // the last that could be read
 };
 
 }  // namespace tokenpace::collect

@@ -38,8 +38,11 @@ void mark_rests(std::vector<Phase>& phases) {
   for (Phase& phase : phases) {
     for (Wait& wait : phase.waits) {
       wait.rested = phase.info.conditions.idle_ms.has_value();
-      // Between the phases of an experiment lie requests that are not recorded.
-      if (!phase.info.conditions.purpose || phase.is(Purpose::loaded)) all.push_back(&wait);
+      // Between the phases of an experiment, or the members of a sample, lie requests that are not
+      // recorded.
+      const Conditions& conditions = phase.info.conditions;
+      if (!conditions.sampled && (!conditions.purpose || phase.is(Purpose::loaded)))
+        all.push_back(&wait);
     }
   }
   std::ranges::sort(all, {}, &Wait::began);

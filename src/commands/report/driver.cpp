@@ -25,29 +25,6 @@
 namespace tokenpace::report {
 namespace {
 
-WallTime parse_moment(const std::string& flag, const std::string& text, bool local) {
-  for (const std::string& full : {text, text + " 00:00"}) {
-    const auto moment = parse_date(full, DateOrder::day_first);
-    if (!moment || moment->order_mattered) continue;
-    const bool names_zone =
-        full.size() > 10 && full.find_first_of("+-ZzUG", 11) != std::string::npos;
-    if (!local || names_zone) return moment->time;
-    const auto offset = [at = local_offsets()](WallTime time) {
-      return std::chrono::floor<std::chrono::seconds>(at(time));
-    };
-    return moment->time - offset(moment->time - offset(moment->time));
-  }
-  try {
-    const bool weeks = text.ends_with('w');
-    const Duration ago = weeks ? 7 * parse_duration(flag, text.substr(0, text.size() - 1) + "d")
-                               : parse_duration(flag, text);
-    return wall_now() - std::chrono::floor<WallTime::duration>(ago);
-  } catch (const Error&) {
-    throw Error(fmt::format("{} \"{}\" is neither a time ago nor a date.", flag, text),
-                "Write it like 90m, 7d, 2026-03-31 or 2026-03-31T14:00+02:00.");
-  }
-}
-
 std::vector<results::Waterfall> waterfalls_of(const StoredRun& stored,
                                               const std::set<std::int64_t>& chosen) {
   if (chosen.empty()) return {};
@@ -107,10 +84,9 @@ ExitStatus run_report(ReportOptions& options) {
   if (std::ranges::count(std::array{options.json, options.csv, options.markdown}, true) > 1)
     throw Error("--json, --csv and --markdown each take standard output.", "Give one of them.");
   results::RunSummary::Selection& selection = options.selection;
-  if (options.since)
-    selection.since = parse_moment("--since", *options.since, selection.local_time);
-  if (options.until)
-    selection.until = parse_moment("--until", *options.until, selection.local_time);
+  const auto offsets = selection.local_time ? local_offsets() : nullptr;
+  if (options.since) selection.since = parse_moment("--since", *options.since, wall_now(), offsets);
+  if (options.until) selection.until = parse_moment("--until", *options.until, wall_now(), offsets);
   if (selection.until && selection.until <= selection.since)
     throw Error("--until is not after --since.", "A time such as 2h counts back from now.");
   if (options.budget) parse_budget(checked_label("--budget", *options.budget));

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "commands/common/console.h"
 #include "commands/common/stored_runs.h"
+#include "commands/explain/live_traffic.h"
 #include "commands/serve/alerter.h"
 #include "commands/serve/otlp_setup.h"
 #include "commands/serve/setup.h"
@@ -93,6 +94,7 @@ ExitStatus run_serve(ServeOptions& options) {
                         .retention = options.retention,
                         .collector = collector_of(options.otlp),
                         .attributes = settings.telemetry.attributes};
+  settings.explain = explain::explain_live_traffic;
   settings.cluster = options.cluster.address();
   if (settings.buffer_limit() < settings.least_buffer_limit())
     throw Error(

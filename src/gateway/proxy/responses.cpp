@@ -15,6 +15,24 @@ net::Response own_page(std::string type, std::string body) {
           .body = std::move(body)};
 }
 
+net::Response response_of(results::LivePages::Reply reply) {
+  const bool is_html = reply.text.starts_with('<');
+  net::Response response =
+      own_page(is_html ? "text/html; charset=utf-8" : "application/json", std::move(reply.text));
+  response.status = reply.status;
+  return response;
+}
+
+net::Response ask_browser_for_a_key() {
+  net::Response response = own_page("text/plain; charset=utf-8",
+                                    "This page needs one of tokenpace's keys. Reload it, and give "
+                                    "a key as the password, with any "
+                                    "user name.\n");
+  response.status = 401;
+  response.headers.push_back({"WWW-Authenticate", "Basic realm=\"tokenpace\""});
+  return response;
+}
+
 net::Response response_for(Api api, const Problem& problem, std::optional<Duration> retry_after) {
   net::Response response{
       problem.status, {{"Content-Type", "application/json"}}, llm::error_body(api, problem)};

@@ -94,8 +94,10 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
   address.port = acceptor_->port();
   url_ = address.scheme + "://" + address.host_and_port();
 
-  status_page_.emplace(settings.telemetry, telemetry_, [this] { return status_with_silences(); });
-  services_.page = std::bind_front(&telemetry::StatusPage::ask, &*status_page_);
+  console_.emplace(settings.telemetry, telemetry_, log,
+                   console::Console::Sources{[this] { return status_with_silences(); },
+                                             [this] { return others_alerts(); }, settings.explain});
+  services_.page = std::bind_front(&console::Console::ask, &*console_);
   services_.metrics = [this](telemetry::TenantId viewer, Services::Answer answer) {
     const auto add_gauges = [this, viewer](results::Metrics& metrics,
                                            const telemetry::TrafficStats& traffic) {
@@ -227,7 +229,7 @@ void Gateway::stop() {
   if (replica_) replica_->stop();
   spend_store_.reset();
   batch_api_.reset();
-  status_page_.reset();
+  console_.reset();
   telemetry_.close();
 }
 

@@ -13,13 +13,13 @@
 #include <vector>
 
 #include "gateway/cluster/replica.h"
+#include "gateway/console/console.h"
 #include "gateway/ownership/resource_store.h"
 #include "gateway/server/spend_store.h"
 #include "gateway/server/worker_thread.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
 #include "gateway/techniques/keep_warm/keep_warm.h"
-#include "gateway/telemetry/status_page.h"
 #include "gateway/telemetry/telemetry.h"
 #include "net/acceptor.h"
 
@@ -36,6 +36,7 @@ struct GatewaySettings {
   Duration client_timeout = 30s;
   telemetry::TelemetrySettings telemetry;
   std::optional<redis::ServerAddress> cluster;
+  console::Explain explain;
 
   // A batch's line is held three times, and no tenant may take the whole budget.
   [[nodiscard]] std::int64_t least_buffer_limit() const { return 4 * max_body_bytes; }
@@ -100,7 +101,7 @@ class Gateway {
   std::optional<keep_warm::Warmer> warmer_;  // on the first worker
   std::unique_ptr<batch::BatchApi> batch_api_;
   std::unique_ptr<batch::BatchRunner> runner_;
-  std::optional<telemetry::StatusPage> status_page_;
+  std::optional<console::Console> console_;
   std::optional<net::Acceptor> acceptor_;    // on the first worker's loop
   std::map<std::string, WallTime> ejected_;  // since when; changed under the mutex
   std::size_t accepted_ = 0;

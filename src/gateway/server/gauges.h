@@ -3,7 +3,7 @@
 // The metrics that describe the gateway's current state, as opposed to finished requests.
 
 #include "gateway/proxy/worker.h"
-#include "gateway/telemetry/status_page.h"
+#include "gateway/telemetry/traffic_stats.h"
 
 namespace tokenpace::gateway {
 

@@ -6,6 +6,7 @@
 
 #include "base/url.h"
 #include "gateway/cluster/resource_wait.h"
+#include "gateway/console/console.h"
 #include "gateway/passthrough/passthrough_session.h"
 #include "gateway/proxy/request_id.h"
 #include "gateway/proxy/request_memory.h"
@@ -29,26 +30,31 @@ bool is_a_read(const net::HttpHead& head) { return head.method == "GET" || head.
 
 bool is_for_the_page(const net::HttpHead& head) {
   const std::string_view path = address_of(head).path;
-  return is_a_read(head) && (path == "/" || path == "/data.json" || path == "/metrics");
+  return is_a_read(head) && (console::Console::serves(path) || path == "/metrics");
 }
 
 // Waits for a page that another thread renders.
-class StatusPageSession final : public net::Session {
+class PageSession final : public net::Session {
  public:
-  StatusPageSession(Worker& worker, const Services& services, net::Responder& responder,
-                    std::string_view path, const Key* key)
+  PageSession(Worker& worker, const Services& services, net::Responder& responder,
+              const RequestTarget& address, const Key* key)
       : inbox_(worker) {
-    const char* type = path == "/" ? "text/html; charset=utf-8" : "application/json";
-    if (path == "/metrics") type = "text/plain; version=0.0.4; charset=utf-8";
-    inbox_.await_message(
-        [&responder, type](std::string text) { send(responder, own_page(type, std::move(text))); });
-    const telemetry::TenantId viewer =
-        key == nullptr || key->settings.admin ? telemetry::everyone : key->tenant();
-    if (path == "/metrics") {
-      services.metrics(viewer, inbox_.sender());
-    } else {
-      services.page(viewer, path != "/", inbox_.sender());
+    const bool sees_all = key == nullptr || key->settings.admin;
+    if (address.path == "/metrics") {
+      inbox_.await_message([&responder](std::string text) {
+        send(responder, own_page("text/plain; version=0.0.4; charset=utf-8", std::move(text)));
+      });
+      services.metrics(sees_all ? telemetry::everyone : key->tenant(), inbox_.sender());
+      return;
     }
+    const auto reply = std::make_shared<results::LivePages::Reply>();
+    inbox_.await([&responder, reply] { send(responder, response_of(std::move(*reply))); });
+    services.page({sees_all ? std::nullopt : std::optional(key->name), std::string(address.path),
+                   std::string(address.query)},
+                  [reply, wake = inbox_.sender()](const results::LivePages::Reply& made) {
+                    *reply = made;
+                    wake();
+                  });
   }
 
  private:
@@ -93,12 +99,11 @@ Authentication admit(const net::HttpHead& head, Worker& worker) {
 }
 
 net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
+  if (problem.status == 401 && is_for_the_page(head)) return ask_browser_for_a_key();
   net::Response response = is_an_export(head)
                                ? traces::refusal_for(head, {problem.status, problem.message})
                                : response_for(api_of(head), problem);
-  if (problem.status == 401)
-    response.headers.push_back(
-        {"WWW-Authenticate", is_for_the_page(head) ? "Basic realm=\"tokenpace\"" : "Bearer"});
+  if (problem.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;
 }
 
@@ -151,8 +156,7 @@ std::unique_ptr<net::Session> answer(Worker& worker, const Services& services,
   if (is_an_export(head))
     return serve_export(worker, services, std::move(request), client.key, responder);
   if (is_for_the_page(head))
-    return std::make_unique<StatusPageSession>(worker, services, responder, address.path,
-                                               client.key);
+    return std::make_unique<PageSession>(worker, services, responder, address, client.key);
   if (auto models = is_a_read(head) ? models_for(head, *worker.worker_config()->snapshot,
                                                  client.key, worker.shared_state().epoch.wall)
                                     : std::nullopt) {

@@ -10,6 +10,7 @@
 #include "gateway/proxy/worker.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/websocket/websocket.h"
+#include "results/export/live_pages.h"
 #include "traces/receiver/receiver.h"
 
 namespace tokenpace::gateway {
@@ -18,7 +19,7 @@ namespace tokenpace::gateway {
 struct Services {
   using Answer = std::function<void(std::string)>;
 
-  std::function<void(telemetry::TenantId viewer, bool data_only, Answer)> page;
+  std::function<void(results::LivePages::Question, results::LivePages::Answer)> page;
   std::function<void(telemetry::TenantId viewer, Answer)> metrics;
   std::function<traces::Receiver&()> receiver;
   batch::BatchApi* batches = nullptr;  // null until a route takes batches

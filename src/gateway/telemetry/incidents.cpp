@@ -27,6 +27,7 @@ Conditions conditions_of(const Incident& incident) {
 
 Incident announced_by(Incident incident, const results::Alert& alert, const Run& run) {
   const Conditions conditions = conditions_of(incident);
+  incident.stalled = alert.event == AlertEvent::stalled;
   incident.since = alert.since;
   incident.id = fmt::format("{}-{:016x}", run.id,
                             hash_of(incident.subject(), hash_of(format_time(alert.at))));

@@ -16,7 +16,7 @@ namespace tokenpace::telemetry {
 struct Incident {
   std::optional<std::string> route, target, tenant, budget;
   std::optional<SpendPeriod> period;
-  bool simulated = false;
+  bool simulated = false, stalled = false;
   WallTime since;
   std::string id, message, json;  // of the alert that announces it
 
@@ -29,6 +29,7 @@ struct Incident {
     visit("budget", self.budget);
     visit("period", self.period);
     visit("simulated", self.simulated);
+    visit("stalled", self.stalled);
     visit("since", self.since);
     visit("id", self.id);
     visit("message", self.message);

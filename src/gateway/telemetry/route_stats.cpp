@@ -36,12 +36,10 @@ RouteStats::Counted RouteStats::open(Tenant& tenant, const RequestEvent& event,
   } else if (names_a_budget(event)) {
     ++tenant.with_budget;
   }
-  const std::size_t rank = names_a_budget(event) ? tenant.with_model + tenant.with_budget : 0;
   Result*& shared = results_[key];
-  if (shared == nullptr) shared = &all_.open(new_result(), event, record, rank);
+  if (shared == nullptr) shared = &all_.open(new_result(), event, record);
   counted.all = shared;
-  if (event.tenant != everyone)
-    counted.own = &tenant.stats.open(shared->info.index, event, record, rank);
+  if (event.tenant != everyone) counted.own = &tenant.stats.open(shared->info.index, event, record);
   return counted;
 }
 
@@ -89,17 +87,6 @@ std::vector<ResultInfo> RouteStats::take_changed() {
 
 TrafficStats& RouteStats::stats(TenantId viewer) {
   return viewer == everyone ? all_ : tenants_[viewer].stats;
-}
-
-TrafficStats::Snapshot RouteStats::snapshot(TenantId viewer) {
-  TrafficStats::Snapshot found = stats(viewer).snapshot();
-  if (viewer != everyone || found.recent.missing == 0) return found;
-  for (const auto& [id, tenant] : tenants_) {
-    if (id != everyone)
-      found.by_key.push_back(
-          tenant.stats.latest(RecentRequests::default_capacity / tenants_.size()));
-  }
-  return found;
 }
 
 }  // namespace tokenpace::telemetry

@@ -25,7 +25,6 @@ class RouteStats {
   std::int64_t new_result() { return next_result_++; }
   std::vector<ResultInfo> take_changed();
   TrafficStats& stats(TenantId viewer);
-  TrafficStats::Snapshot snapshot(TenantId viewer);
 
  private:
   using Result = TrafficStats::Result;

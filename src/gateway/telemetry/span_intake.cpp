@@ -32,11 +32,7 @@ traces::Receiver::Settings SpanIntake::receiver_settings() {
       .gateway_spans = traces::GatewaySpans::skipped,
       .table = {.next_id = settings_.next_id, .next_result = settings_.next_result, .join = join},
       .gives_way = true,
-      .on_changes =
-          [this](const traces::TraceTable::Changes& changes) {
-            caught_up_ = false;
-            keep_latest(changes);
-          },
+      .on_changes = [this](const traces::TraceTable::Changes& /*changes*/) { caught_up_ = false; },
       .on_refusal =
           [this](const traces::Refusal& refusal) {
             if (now() < warn_at_) return;
@@ -92,29 +88,6 @@ void SpanIntake::add(const RequestEvent& event, const Record& record) {
   if (const auto found = calls_.find(event.tenant != everyone ? record.tenant : std::nullopt);
       found != calls_.end())
     found->second.add(traces::RecordedCall(record, event.trace ? event.trace->span_id : ""));
-}
-
-void SpanIntake::keep_latest(const traces::TraceTable::Changes& changes) {
-  const std::scoped_lock lock(mutex_);
-  for (const Record& record : changes.records) {
-    if (record.withdrawn) {
-      for (auto& [tenant, tasks] : latest_) tasks.erase(record.id);
-    } else if (results::is_a_task(record)) {
-      auto& tasks = latest_[record.tenant];
-      tasks[record.id] = record;
-      if (tasks.size() > results::LatestTasks::most_shown) tasks.erase(tasks.begin());
-    }
-  }
-}
-
-std::vector<Record> SpanIntake::latest_tasks(TenantId viewer) const {
-  std::vector<Record> found;
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [tenant, tasks] : latest_) {
-    if (!is_shown_to(viewer, tenant)) continue;
-    for (const auto& [id, task] : tasks) found.push_back(task);
-  }
-  return found;
 }
 
 traces::Receiver::Counts SpanIntake::counts(TenantId viewer) const {

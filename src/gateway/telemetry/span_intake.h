@@ -12,7 +12,6 @@
 
 #include "gateway/telemetry/request_event.h"
 #include "results/export/metrics.h"
-#include "results/summary/waterfall.h"
 #include "traces/receiver/receiver.h"
 
 namespace tokenpace::telemetry {
@@ -38,14 +37,12 @@ class SpanIntake {
 
   // From any thread.
   void add(const RequestEvent& event, const Record& record);
-  [[nodiscard]] std::vector<Record> latest_tasks(TenantId viewer) const;
   [[nodiscard]] traces::Receiver::Counts counts(TenantId viewer) const;
 
  private:
   traces::Receiver::Settings receiver_settings();
   traces::RecordedCalls& calls_of(const Tenant& tenant);
   void read_stored_calls(const Tenant& tenant, traces::RecordedCalls& calls);
-  void keep_latest(const traces::TraceTable::Changes& changes);
 
   Settings settings_;
   store::Writer& writer_;
@@ -54,7 +51,6 @@ class SpanIntake {
 
   mutable std::mutex mutex_;
   std::map<Tenant, traces::RecordedCalls> calls_;
-  std::map<Tenant, std::map<std::int64_t, Record>> latest_;  // by id
 
   traces::Receiver receiver_;
 };

@@ -84,22 +84,12 @@ traces::Receiver& Telemetry::receiver() {
   return own_intake_->receiver();
 }
 
-std::vector<Record> Telemetry::latest_traced_tasks(TenantId viewer) const {
-  const SpanIntake* intake = intake_;
-  return intake != nullptr ? intake->latest_tasks(viewer) : std::vector<Record>{};
-}
-
 void Telemetry::catch_up() {
   std::unique_lock lock(scrapes_mutex_);
   const std::future<void> done = catching_up_.emplace_back().get_future();
   lock.unlock();
   ended_.hurry();
   done.wait();
-}
-
-TrafficStats::Snapshot Telemetry::snapshot(TenantId viewer) {
-  const std::scoped_lock lock(route_stats_mutex_);
-  return route_stats_.snapshot(viewer);
 }
 
 std::vector<RouteTrouble> Telemetry::troubles(const GatewayStatus& status, TenantId viewer) {

@@ -40,9 +40,7 @@ class Telemetry {
 
   // For applications' spans. The first call starts it.
   traces::Receiver& receiver();
-  [[nodiscard]] std::vector<Record> latest_traced_tasks(TenantId viewer) const;
 
-  [[nodiscard]] TrafficStats::Snapshot snapshot(TenantId viewer);
   [[nodiscard]] std::vector<RouteTrouble> troubles(const GatewayStatus& status, TenantId viewer);
   [[nodiscard]] std::int64_t dropped_records(TenantId viewer = everyone) const;
 

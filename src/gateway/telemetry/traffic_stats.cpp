@@ -7,7 +7,6 @@
 #include "base/units.h"
 #include "llm/dialect/dialect.h"
 #include "model/warning_code.h"
-#include "results/query/slicer.h"
 #include "results/summary/verdict.h"
 
 namespace tokenpace::telemetry {
@@ -19,36 +18,15 @@ constexpr std::int64_t records_in_a_stretch = 2'000;
 void count(RouteCounts& counts, const Record& record, const Conditions& conditions,
            std::span<const Clause> clauses) {
   if (record.status == Status::cancelled) return;
-  ++counts.requests;
-  counts.failed += record.status != Status::ok ? 1 : 0;
   counts.hedged += record.hedged == true ? 1 : 0;
-  counts.failed_over += record.attempts > (record.hedged == true ? 2 : 1) ? 1 : 0;
-  if (clauses.empty() || (record.quota == QuotaHit::rate && results::refusals_are_own(conditions)))
-    return;
-  const results::Sample sample = results::sample_of(record);
-  const auto is_open = [&](const Clause& clause) {
-    return results::outcome_of(sample, clause) == results::Outcome::untimed;
-  };
-  if (results::misses_any(sample, clauses)) {
-    ++counts.missed;
-  } else if (!sample.untimed || std::ranges::none_of(clauses, is_open)) {
-    ++counts.met;
-  }
+  counts.failed_over += has_failed_over(record) ? 1 : 0;
+  if (const auto inside = results::is_inside_budget(record, conditions, clauses))
+    ++(*inside ? counts.met : counts.missed);
 }
 
 void count_effects(RouteCounts& counts, const RequestEvent& event, const Record& record) {
-  const auto add = [](std::optional<double>& sum, std::optional<double> more) {
-    if (more) sum = sum.value_or(0) + *more;
-  };
-  for (const auto& [technique, applied, saved_ms, saved_usd] : event.effects) {
-    TechniqueCounts& own = counts.techniques[technique];
-    own.requests += applied ? 1 : 0;
-    own.cut_short += technique == Technique::output_limit && hit_its_cap(record) ? 1 : 0;
-    if (applied && !saved_usd && record.status == Status::ok && record.cost_usd.value_or(0) == 0)
-      ++own.unpriced;
-    add(own.saved_ms, saved_ms);
-    add(own.saved_usd, saved_usd);
-  }
+  for (const Effect& effect : event.effects)
+    counts.techniques[effect.technique].add(effect, record);
   if (!record.response_cache) return;
   counts.cache_hits += record.response_cache == "hit" ? 1 : 0;
   counts.cache_misses += record.response_cache == "miss" ? 1 : 0;
@@ -119,7 +97,7 @@ bool TrafficStats::Result::keep_if_slow(const Record& record) {
 }
 
 TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent& event,
-                                         const Record& record, std::size_t rank) {
+                                         const Record& record) {
   const RouteTarget& route_target = *event.route_target;
   Result& result = results_.emplace_back();
   result.info = {.index = index, .conditions = route_target.conditions};
@@ -142,9 +120,6 @@ TrafficStats::Result& TrafficStats::open(std::int64_t index, const RequestEvent&
   result.counts = &route_counts_[*route_target.conditions.route];
   result.health = &health_.group_of(conditions);
   targets_.insert(route_target.target.name);
-  const auto [group, is_new] = groups_.try_emplace({*conditions.route, conditions.budget});
-  if (is_new) group->second = recent_.add_group(rank);
-  result.group = group->second;
   return result;
 }
 
@@ -160,8 +135,7 @@ void TrafficStats::count_other_attempts(Result& result, const RequestEvent& even
                   {"target", other_attempt.target},
                   {"outcome", other_attempt.outcome}},
                  1);
-    if (other_attempt.outcome == outrun || other_attempt.outcome == name_of(Status::cancelled))
-      continue;
+    if (!other_attempt.failed()) continue;
     ++result.failed_attempts[other_attempt.target + ": " + other_attempt.outcome];
     any_failed = true;
   }
@@ -201,7 +175,6 @@ void TrafficStats::add(Result& result, const RequestEvent& event, const Record& 
   if (!result.info.conditions.simulated && record.response_id &&
       record.response_id->starts_with(llm::simulators_ids))
     result.info.conditions.simulated = result.changed = true;
-  recent_.add(result.group, record.result, record.id);
   result.meter->observe(record);
   if (event.subrequest == SubrequestKind::none) {
     count(*result.counts, record, result.info.conditions, result.clauses);
@@ -211,18 +184,6 @@ void TrafficStats::add(Result& result, const RequestEvent& event, const Record& 
   count_effects(*result.counts, event, record);
   if (record.prefix_break) count_break(result, event, record);
   count_other_attempts(result, event, record);
-}
-
-RecentRequests::Selection TrafficStats::latest(std::size_t most) const {
-  return recent_.select(results::Slicer::most_slices, most);
-}
-
-TrafficStats::Snapshot TrafficStats::snapshot() const {
-  Snapshot found{.routes = route_counts_, .recent = latest(RecentRequests::default_capacity)};
-  for (const Result& result : results_) {
-    if (found.recent.ids.contains(result.info.index)) found.results.push_back(result.info);
-  }
-  return found;
 }
 
 std::string TrafficStats::render_metrics() {

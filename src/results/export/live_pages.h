@@ -1,50 +1,57 @@
 #pragma once
-// Makes each viewer's live page on a thread of its own, and at most once a second.
+// Answers requests for live pages on a thread of its own. Viewers take turns, and an answer is used
+// again for a second or more.
 
-#include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/bounded_queue.h"
-#include "results/render/page.h"
 
 namespace tokenpace::results {
 
 class LivePages {
  public:
-  using Viewer = std::uint64_t;
-  struct View {
-    RunSummary summary;
-    Page page;
-  };
+  struct Question {
+    std::optional<std::string> key;  // the name of one that sees only its own traffic
+    std::string path, query;
 
-  // `refresh` is called on that thread, with the view as it last left it.
-  explicit LivePages(std::function<void(View&, Viewer)> refresh);
+    auto operator<=>(const Question&) const = default;
+  };
+  struct Reply {
+    std::string text;
+    int status = 200;
+  };
+  using Answer = std::function<void(const Reply&)>;
+
+  explicit LivePages(std::function<Reply(const Question&)> make);
   ~LivePages();
 
   // From any thread. `answer` is called on the pages' own.
-  void ask(Viewer viewer, bool data_only, std::function<void(std::string)> answer);
+  void ask(Question question, Answer answer);
 
  private:
-  struct Question {
-    Viewer viewer = 0;
-    bool data_only = false;
-    std::function<void(std::string)> answer;
+  struct Waiting {
+    Question question;
+    std::vector<Answer> answers;
   };
   struct Made {
-    View view;
-    std::string data, html;  // each made when it is first asked for
+    Reply reply;
     Instant stale_at;
   };
 
   void run();
-  const std::string& text_for(const Question& question);
+  void line_up(Question question, Answer answer);
+  const Reply& reply_to(const Question& question);
 
-  std::function<void(View&, Viewer)> refresh_;
-  std::map<Viewer, Made> made_;  // for those who have asked lately
-  BoundedQueue<Question> questions_{100'000};
+  std::function<Reply(const Question&)> make_;
+  std::map<std::optional<std::string>, std::deque<Waiting>> waiting_;  // by viewer
+  std::map<Question, Made> made_;
+  BoundedQueue<std::pair<Question, Answer>> asked_{100'000};
   std::thread thread_;
 };
 

@@ -179,6 +179,13 @@ void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) 
                [&](const ResultSummary& result) { write_result(json, result); });
 }
 
+void write_tasks(JsonWriter& json, std::span<const Waterfall> tasks) {
+  json.objects("tasks", tasks, [&](const Waterfall& task) {
+    json.fields(task).objects("stages", task.stages,
+                              [&](const Stage& stage) { json.fields(stage); });
+  });
+}
+
 std::string render_json(const RunSummary& summary) {
   JsonOutput json;
   const auto of_run = [&](Value value) {
@@ -204,10 +211,7 @@ std::string render_json(const RunSummary& summary) {
   write_comparisons(json, summary);
   write_results(json, summary.results);
   if (!made_by(summary.run, Source::serve)) return json.finish();
-  json.objects("tasks", summary.tasks, [&](const Waterfall& task) {
-    json.fields(task).objects("stages", task.stages,
-                              [&](const Stage& stage) { json.fields(stage); });
-  });
+  write_tasks(json, summary.tasks);
   if (!summary.selection)
     json.objects("savings", summary.savings, [&](const Saving& saving) { json.fields(saving); });
   return json.finish();

@@ -1,7 +1,7 @@
 // Tests of what the gateway says of the present, on a simulated clock.
 #include "gateway/telemetry/route_health.h"
 
-#include "gateway/telemetry/live_headline.h"
+#include "gateway/console/live_headline.h"
 #include "support/expect.h"
 #include "support/records.h"
 
@@ -24,7 +24,9 @@ class Present : public testing::Test {
     silent.assign(requests, {"chat", everyone, true, wall + 1ms, wall + 1ms, ms, limit_ms});
   }
   std::vector<RouteTrouble> troubles() { return health.troubles(routes, silent, at); }
-  results::Headline headline() { return live_headline(troubles(), {}, {}, wall, wall); }
+  results::Headline headline() {
+    return console::live_headline({troubles()}, console::Present{.last_ended_at = wall}, wall);
+  }
   bool alerts() { return std::ranges::any_of(troubles(), &RouteTrouble::alerts); }
 
   RouteHealth health;

@@ -32,7 +32,7 @@ Record enter(RouteStats& route_stats, const RequestEvent& event,
 }
 
 RouteCounts tally_of(RouteStats& route_stats, TenantId viewer) {
-  return route_stats.stats(viewer).snapshot().routes.at("r");
+  return route_stats.stats(viewer).routes().at("r");
 }
 
 TEST(RouteStats, AnotherTenantsModelsAndBudgetsLeaveATenantsOwnJudged) {
@@ -62,7 +62,7 @@ TEST(RouteStats, TooManyModelsCostOnlyTheModelsNameAndNotTheVerdict) {
   EXPECT_EQ(route_stats.take_changed().size(), RouteStats::most_results + 2);
 }
 
-TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
+TEST(RouteStats, ATenantsMetricsAreTheSameWhateverOthersSend) {
   const auto seen_by_alice = [](bool with_bob) {
     RouteStats route_stats;
     for (int i = 0; i < 450; ++i) {
@@ -73,9 +73,7 @@ TEST(RouteStats, ATenantsMetricsAndNotesAreTheSameWhateverOthersSend) {
         if (tenant == alice || with_bob) enter(route_stats, event);
       }
     }
-    std::string text = route_stats.stats(alice).render_metrics();
-    for (const ResultInfo& info : route_stats.stats(alice).snapshot().results)
-      text += to_json(info.conditions) + to_json(info.notes);
+    const std::string text = route_stats.stats(alice).render_metrics();
     std::vector<std::string_view> lines = split(text, '\n');
     std::ranges::sort(lines);
     return std::vector<std::string>(lines.begin(), lines.end());
@@ -107,18 +105,6 @@ TEST(RouteStats, AnotherTenantsSlowerRepliesDoNotTakeATenantsTimelines) {
   EXPECT_TRUE(streamed(alice, 100));
 }
 
-TEST(RouteStats, AFloodLeavesAnotherTenantsRequestsOnItsPageAndAmongTheAdminsTasks) {
-  RouteStats route_stats;
-  const Record first = enter(route_stats, entry_of(alice));
-  for (int i = 0; i < 60'000; ++i) enter(route_stats, entry_of(bob));
-  const auto holds_only_the_first = [&](const RecentRequests::Selection& recent) {
-    return recent.ids.at(first.result) == std::vector{first.id} && recent.complete_from == 0;
-  };
-  EXPECT_TRUE(holds_only_the_first(route_stats.snapshot(alice).recent));
-  EXPECT_TRUE(route_stats.snapshot(alice).by_key.empty());
-  EXPECT_EQ(std::ranges::count_if(route_stats.snapshot(everyone).by_key, holds_only_the_first), 1);
-}
-
 TEST(TaskLinks, AFloodOfConversationsBreaksNoTaskOfAnotherTenant) {
   TaskLinks links(64);
   std::int64_t next_id = 0;
@@ -137,31 +123,6 @@ TEST(TaskLinks, AFloodOfConversationsBreaksNoTaskOfAnotherTenant) {
   for (std::uint64_t key = 1; key <= 20; ++key) EXPECT_EQ(send(alice, 0, key), tasks[key - 1]);
   const std::int64_t latest = send(bob, 7, 0);
   EXPECT_EQ(send(bob, 0, 7), latest);
-}
-
-TEST(RecentRequests, ABusyGroupGetsWhatTheQuietOnesLeave) {
-  RecentRequests recent(100);
-  const std::size_t quiet = recent.add_group(0);
-  const std::size_t busy = recent.add_group(0);
-  for (std::int64_t id = 0; id < 1'000; ++id)
-    recent.add(id < 10 ? quiet : busy, id < 10 ? 3 : 4, id);
-  const RecentRequests::Selection found = recent.select(2, 100);
-  EXPECT_THAT(found.ids.at(3), testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 8, 9));
-  EXPECT_EQ(found.ids.at(4).size(), 90);
-  EXPECT_EQ(found.ids.at(4).front(), 910);
-  EXPECT_EQ(found.complete_from, 910);
-  EXPECT_EQ(found.missing, 900);
-}
-
-TEST(RecentRequests, LeavesOutTheHighestRanksWhereNotAllGroupsFit) {
-  RecentRequests recent;
-  for (std::int64_t id = 0; const std::size_t rank : {1U, 2U, 1U}) {
-    recent.add(recent.add_group(rank), id, id);
-    ++id;
-  }
-  const RecentRequests::Selection found = recent.select(2, 100);
-  EXPECT_THAT(found.ids, testing::ElementsAre(testing::Key(0), testing::Key(2)));
-  EXPECT_EQ(found.groups_left_out, 1);
 }
 
 TEST(BoundedQueue, ATenantThatFloodsItLosesOnlyItsOwnItems) {

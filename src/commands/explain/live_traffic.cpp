@@ -1,0 +1,15 @@
+#include "commands/explain/live_traffic.h"
+
+#include "commands/explain/render.h"
+
+namespace tokenpace::explain {
+
+std::string explain_live_traffic(const ResultInfo& info, std::span<const Record> records) {
+  constexpr double percentile = 95;
+  WaitLog log;
+  for (const Record& record : records) log.add(info.index, record);
+  const auto found = explain_wait(log.phases({info}), percentile);
+  return found ? render_explanation_json({&*found, 1}, {}, {}, {}) : "null";
+}
+
+}  // namespace tokenpace::explain
