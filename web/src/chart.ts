@@ -9,10 +9,14 @@ export interface Spot {
   y: unknown;
   /** The tooltip's lines; the first is its title. */
   lines: string[];
+  /** What a click on it does, or Enter. */
+  choose?: () => void;
 }
 
 export interface Drawing extends Plot.PlotOptions {
   spots: Spot[];
+  /** The pointer picks the nearest spot from left to right, however high it is. */
+  byX?: boolean;
 }
 
 const symbols = [
@@ -103,6 +107,7 @@ function addTooltip(
   frame: HTMLElement,
   plot: ReturnType<typeof Plot.plot>,
   spots: Spot[],
+  byX: boolean,
 ): AbortController {
   const [x, y] = [plot.scale("x"), plot.scale("y")];
   const places = spots.map((spot) => ({
@@ -131,11 +136,12 @@ function addTooltip(
   const point = (event: PointerEvent) => {
     const box = frame.getBoundingClientRect();
     const distances = places.map(({ left, top }) =>
-      Math.hypot(left - (event.clientX - box.left), top - (event.clientY - box.top)),
+      Math.hypot(left - (event.clientX - box.left), byX ? 0 : top - (event.clientY - box.top)),
     );
     show(distances.indexOf(Math.min(...distances.filter((distance) => distance < 120))));
   };
   const press = (event: KeyboardEvent) => {
+    if (event.key === "Enter") spots[current]?.choose?.();
     const last = places.length - 1;
     const moves: Record<string, number> = {
       ArrowRight: Math.min(current + 1, last),
@@ -156,6 +162,11 @@ function addTooltip(
   const options = { signal: listening.signal };
   frame.addEventListener("pointermove", point, options);
   frame.addEventListener("pointerdown", point, options);
+  frame.addEventListener("click", () => spots[current]?.choose?.(), options);
+  frame.classList.toggle(
+    "clickable",
+    spots.some((spot) => spot.choose),
+  );
   frame.addEventListener("keydown", press, options);
   frame.addEventListener(
     "pointerleave",
@@ -197,7 +208,7 @@ export function chart(id: string, name: string, drawing: (width: number) => Draw
   painters.set(frame, () => {
     const width = frame.clientWidth;
     if (width === painted || width < 200) return;
-    const { spots, ...options } = drawing((painted = width));
+    const { spots, byX = false, ...options } = drawing((painted = width));
     const plot = Plot.plot({
       width,
       height: width < 520 ? 240 : 300,
@@ -210,7 +221,7 @@ export function chart(id: string, name: string, drawing: (width: number) => Draw
     plot.setAttribute("aria-hidden", "true");
     frame.replaceChildren(plot);
     tooltip?.abort();
-    tooltip = addTooltip(frame, plot, spots);
+    tooltip = addTooltip(frame, plot, spots, byX);
   });
   return frame;
 }

@@ -1,4 +1,5 @@
 // What the program embeds in a page. `summary` is exactly what --json prints.
+import type { Serving } from "./console/data";
 
 export type Verdict = "pass" | "fail" | "undecided";
 export type Shift = "same" | "faster" | "slower" | "undecided";
@@ -345,34 +346,6 @@ export interface Live {
     last: { at: string; status: string; error: string | null; wait_ms: number | null } | null;
   }[];
   alerts: { at: string; status: "firing" | "resolved"; message: string }[];
-}
-
-export interface Serving {
-  at: string;
-  routes: ({
-    route: string;
-    budget: string | null;
-    // These two are null for a key that sees only its own traffic, which also gets no targets.
-    queued: number | null;
-    semantic_paused: boolean | null;
-    techniques: {
-      technique: string;
-      requests: number;
-      cut_short: number;
-      unpriced: number;
-      saved_ms: number | null;
-      saved_usd: number | null;
-    }[];
-  } & Record<"requests" | "failed" | "met" | "missed" | "hedged" | "failed_over", number>)[];
-  targets: {
-    target: string;
-    in_flight: number;
-    ejected: boolean;
-    paused: boolean;
-    ejected_at: string | null;
-    cause: "errors" | "silence" | "no_connection" | null;
-  }[];
-  cluster?: { up: boolean; replicas: number };
 }
 
 interface Common {

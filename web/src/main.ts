@@ -1,7 +1,8 @@
 import { paintCharts } from "./chart";
-import type { Page } from "./data";
+import { gatewayConsole } from "./console";
 import { type Child, h } from "./dom";
 import { moment, useTitles } from "./format";
+import { rememberPlace } from "./place";
 import { comparison } from "./sections/comparison";
 import { curves } from "./sections/curves";
 import { explanation } from "./sections/explanation";
@@ -12,7 +13,6 @@ import { lengths } from "./sections/lengths";
 import { live } from "./sections/live";
 import { load } from "./sections/load";
 import { ranking } from "./sections/pick";
-import { routes } from "./sections/routes";
 import { savings } from "./sections/savings";
 import { slowest } from "./sections/slowest";
 import { stages, stagesByLoad } from "./sections/stages";
@@ -23,11 +23,9 @@ import { commands, verdict, warnings } from "./sections/verdict";
 import { week } from "./sections/week";
 import { choose, type Context, contextOf } from "./state";
 import { fitTables } from "./table";
+import { current, keepUpToDate } from "./updates";
 
-const pollMs = 3000;
 const darkness = matchMedia("(prefers-color-scheme: dark)");
-let page = JSON.parse(document.getElementById("data")?.textContent ?? "") as Page;
-let stale = false;
 
 function findings(context: Context): Child {
   const { page: shown } = context;
@@ -35,12 +33,12 @@ function findings(context: Context): Child {
   if (shown.kind === "pick") return ranking(context, shown.summary);
   if (shown.kind === "tune") return tuning(context, shown.summary);
   if (shown.kind === "compare") return comparison(context, shown.summary);
-  if (!shown.live) return null;
-  return "routes" in shown.live ? routes(shown.live) : live(shown.live, shown.kind);
+  return shown.live && "stations" in shown.live && live(shown.live, shown.kind);
 }
 
 /** With `tabled`, the table of results and the stages are already on the page. */
 function figures(context: Context, tabled: boolean): Child {
+  const { page } = context;
   const weekly = week(context);
   const one = details(context);
   const leads = context.all.length === 1 && !page.live && !tabled;
@@ -61,6 +59,31 @@ function figures(context: Context, tabled: boolean): Child {
   ];
 }
 
+function notice(): HTMLElement {
+  const words: Partial<Record<typeof current.state, string>> = {
+    loading: "Loading…",
+    paused: "Paused while you read. The headline stays live.",
+  };
+  const text = words[current.state];
+  return h(
+    "p",
+    { class: "notice", id: "notice", role: "status", ...(!text && { hidden: "" }) },
+    text,
+  );
+}
+
+function trouble(): Child {
+  const { page, state } = current;
+  if (!page.live || (state !== "silent" && state !== "refused")) return null;
+  const name = page.kind === "serve" ? "gateway" : page.kind === "collect" ? "collector" : "watch";
+  const cause =
+    state === "refused"
+      ? `The ${name} no longer takes your key. Reload the page, and give a key as the password.`
+      : `The ${name} is not answering.`;
+  const text = `${cause} This is how things stood at ${moment(page.live.at)}.`;
+  return h("p", { class: "stale", role: "alert" }, text);
+}
+
 function masthead(context: Context): Child {
   const [theme, control] = choose(context, "theme", "Colours", [
     ["auto", "System colours"],
@@ -69,26 +92,34 @@ function masthead(context: Context): Child {
   ]);
   document.documentElement.dataset.theme =
     theme === "auto" ? (darkness.matches ? "dark" : "light") : theme;
-  return [
+  const { kind, live: serving } = context.page;
+  return h(
+    "header",
+    { class: "masthead" },
     h(
-      "header",
-      { class: "masthead" },
-      h(
-        "p",
-        {},
-        h("span", { class: "logo", "aria-hidden": "true" }),
-        h("strong", {}, "tokenpace"),
-        ` ${page.kind}`,
-      ),
-      control,
+      "p",
+      {},
+      h("span", { class: "logo", "aria-hidden": "true" }),
+      h("strong", {}, "tokenpace"),
+      ` ${kind}`,
+      serving && "key" in serving && serving.key !== null && `, for ${serving.key}`,
     ),
-    stale &&
-      page.live &&
-      h(
-        "p",
-        { class: "stale", role: "alert" },
-        `The ${page.kind === "serve" ? "gateway" : page.kind === "collect" ? "collector" : "watch"} is not answering. This is how things stood at ${moment(page.live.at)}.`,
-      ),
+    control,
+  );
+}
+
+function body(context: Context): Child {
+  const { page } = context;
+  if (page.kind === "serve" && page.live && "selection" in page.live)
+    return gatewayConsole(context, page.live, page.summary, current.found);
+  const ofTraces =
+    page.kind !== "compare" &&
+    page.kind !== "explain" &&
+    context.all.some(({ view }) => view.traced);
+  return [
+    warnings(context),
+    findings(context),
+    ofTraces ? traces(context, (part) => figures(part, true)) : figures(context, false),
   ];
 }
 
@@ -97,28 +128,21 @@ function fit(): void {
   paintCharts();
 }
 
-// Rebuilds the whole page, then restores focus, scroll positions and open sections.
+const title = () => `${current.page.headline.word} · tokenpace ${current.page.kind}`;
+
 function draw(): void {
+  const { page } = current;
   useTitles(page.titles);
   const context = contextOf(page, draw);
-  const focused = document.activeElement?.id;
-  const opened = [...document.querySelectorAll("details")].map(({ id, open }) => ({ id, open }));
-  const scrolled = [...document.querySelectorAll(".scroll")].map(
-    ({ id, scrollLeft, scrollTop }) => ({ id, scrollLeft, scrollTop }),
-  );
-  const { scrollX, scrollY } = window;
+  const restorePlace = rememberPlace();
   const main = h(
     "main",
     { id: "page" },
     masthead(context),
+    notice(),
+    trouble(),
     verdict(context),
-    warnings(context),
-    findings(context),
-    page.kind !== "compare" &&
-      page.kind !== "explain" &&
-      context.all.some(({ view }) => view.traced)
-      ? traces(context, (part) => figures(part, true))
-      : figures(context, false),
+    body(context),
     commands(context),
     h(
       "footer",
@@ -130,39 +154,24 @@ function draw(): void {
     ),
   );
   document.getElementById("page")?.replaceWith(main);
-  document.title = `${page.headline.word} · tokenpace ${page.kind}`;
+  document.title = title();
   fit();
-  for (const { id, ...was } of [...opened, ...scrolled])
-    Object.assign(document.getElementById(id) ?? {}, was);
-  scrollTo(scrollX, scrollY);
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  restorePlace();
 }
 
-let drawnAt = Date.now();
-
-async function poll(): Promise<void> {
-  const wasStale = stale;
-  const before = page.live?.at;
-  // A redraw would close an open tooltip or menu and clear a selection, so it is put off for a while.
-  const reading =
-    document.querySelector(".tip:not([hidden]), select:focus") !== null ||
-    getSelection()?.isCollapsed === false;
-  if (!document.hidden && (!reading || Date.now() - drawnAt > 10 * pollMs)) {
-    try {
-      const reply = await fetch("data.json", { signal: AbortSignal.timeout(5 * pollMs) });
-      stale = !reply.ok;
-      if (reply.ok) page = (await reply.json()) as Page;
-    } catch {
-      stale = true;
-    }
-    if (stale !== wasStale || page.live?.at !== before) draw();
-    drawnAt = Date.now();
+function drawTop(): void {
+  const restorePlace = rememberPlace();
+  for (const fresh of [notice(), verdict(contextOf(current.page, draw))]) {
+    const old = document.getElementById(fresh.id);
+    if (old && !old.isEqualNode(fresh)) old.replaceWith(fresh);
   }
-  setTimeout(() => void poll(), pollMs);
+  document.querySelector(".stale")?.remove();
+  document.title = title();
+  restorePlace();
 }
 
 draw();
 performance.mark("drawn");
 addEventListener("resize", fit);
 darkness.addEventListener("change", draw);
-if (page.live && location.protocol.startsWith("http")) setTimeout(() => void poll(), pollMs);
+if (current.page.live && location.protocol.startsWith("http")) keepUpToDate(draw, drawTop);

@@ -24,6 +24,17 @@ export const mostShown = 8;
 const choices = new Map<string, string>();
 let slots: (number | undefined)[] = [];
 let ticked = false;
+let names: string[] = [];
+
+// A browser may refuse storage, as in a private window, and the theme then lasts only for the visit.
+function withStorage(use: (storage: Storage) => void): void {
+  try {
+    use(localStorage);
+  } catch {
+    return;
+  }
+}
+withStorage((storage) => choices.set("theme", storage.getItem("tokenpace-theme") ?? "auto"));
 
 const sideOf = ({ views }: Page, place: number) =>
   views[place]?.label.startsWith("Before: ") ? "before" : "after";
@@ -90,9 +101,17 @@ function colourKeys(page: Page, results: Result[]): (string | null)[] {
 
 export function contextOf(page: Page, redraw: () => void): Context {
   const results = page.kind === "compare" ? page.results : page.summary.results;
-  // A live page of traces gains results as they come.
-  if (!ticked && (slots.length === 0 || page.views.some(({ traced }) => traced)))
-    slots = shownAtFirst(page, results);
+  const labels = page.views.map(({ label }) => label);
+  // A live page gains and loses results, so what was selected is found again by its name.
+  if (page.live) {
+    const moved = slots.map((place) => labels.indexOf(names[place ?? -1] ?? ""));
+    slots = moved.map((place) => (place < 0 ? undefined : place));
+  }
+  names = labels;
+  if (!ticked && (slots.length === 0 || page.live)) {
+    const fresh = shownAtFirst(page, results).filter((place) => !slots.includes(place));
+    slots = [...slots.map((place) => place ?? fresh.shift()), ...fresh].slice(0, mostShown);
+  }
   const places = slots;
   const keys = colourKeys(page, results);
   const hues = [...new Set(keys)];
@@ -144,10 +163,20 @@ export function choose<Key extends string>(
   select.value = chosen ?? "";
   select.addEventListener("change", () => {
     choices.set(id, select.value);
+    if (id === "theme")
+      withStorage((storage) => {
+        storage.setItem("tokenpace-theme", select.value);
+      });
     context.redraw();
   });
   return [chosen, select];
 }
+
+export const wasChosen = (id: string): boolean => choices.has(id);
+
+/** What a drop-down of results knows one by. On a live page, their places change. */
+export const keyOf = ({ page }: Context, series: Series | undefined): string =>
+  String(page.live ? series?.view.label : series?.place);
 
 /** All but those that a pipeline's experiment sent to one of its stages. */
 export function ownResults({ all, page }: Context): Series[] {

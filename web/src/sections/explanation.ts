@@ -100,13 +100,13 @@ function byStage(context: Context, found: Explanation): Child {
   ];
 }
 
-function split(context: Context, found: Explanation): Child {
+function split(context: Context, found: Explanation, scope: string): Child {
   return section(
     "split",
     "Where the wait goes",
     found.stages_ms
       ? criticalPath
-      : `The wait for the ${metrics.ttfo_ms.title.toLowerCase()}, split into its causes.`,
+      : `The wait for the ${metrics.ttfo_ms.title.toLowerCase()}, split into its causes. ${scope}`.trim(),
     null,
     found.stages_ms ? byStage(context, found) : byPart(found),
     found.tail_drivers.length > 0 && [
@@ -185,7 +185,7 @@ function advice(found: Explanation): Child {
   );
 }
 
-export const explanation = (context: Context, found: Explanation): Child => [
-  split(context, found),
+export const explanation = (context: Context, found: Explanation, scope = ""): Child => [
+  split(context, found, scope),
   advice(found),
 ];

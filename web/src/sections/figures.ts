@@ -21,6 +21,7 @@ import {
   choose,
   type Context,
   decidingMetric,
+  keyOf,
   metricsOf,
   mostShown,
   type Series,
@@ -243,10 +244,10 @@ export function details(context: Context): Child {
     context,
     "detail",
     "Result",
-    all.map(({ place, view }) => [String(place), view.label]),
-    String(first?.place),
+    all.map((each) => [keyOf(context, each), each.view.label]),
+    keyOf(context, first),
   );
-  const series = all.find(({ place }) => String(place) === chosen);
+  const series = all.find((each) => keyOf(context, each) === chosen);
   if (!series || series.result.requests === 0) return null;
   const { place, result } = series;
   const present = metricsOf([series]);

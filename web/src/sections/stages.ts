@@ -4,7 +4,7 @@ import type { StageTimes, Turn } from "../data";
 import { type Child, figure, h, note, section } from "../dom";
 import { count, metrics, moment, ms, share, short } from "../format";
 import { type Piece, stackedBars } from "../stack";
-import { choose, type Context, groupBy, groupName, type Series } from "../state";
+import { choose, type Context, keyOf, groupBy, groupName, type Series } from "../state";
 import { table } from "../table";
 import { mostRows, waterfall } from "../waterfall";
 
@@ -141,10 +141,10 @@ export function stages(context: Context): Child {
     context,
     "stages-of",
     "Result",
-    staged.map(({ place, view }) => [String(place), view.label]),
-    String((failing ?? shown.filter(({ result }) => result.stages_ms).at(usual))?.place),
+    staged.map((each) => [keyOf(context, each), each.view.label]),
+    keyOf(context, failing ?? shown.filter(({ result }) => result.stages_ms).at(usual)),
   );
-  const series = all[Number(chosen)];
+  const series = all.find((each) => keyOf(context, each) === chosen);
   if (!series) return null;
   const { result, place, view } = series;
   if (page.kind === "explain") {
