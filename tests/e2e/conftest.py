@@ -10,7 +10,9 @@ from dataclasses import dataclass
 import pytest
 from gateways import Gateway, upstreams
 
+from scripts.browser import chromium, find_chromium
 from scripts.harness import BINARY, json_lines, simulator
+from scripts.postgres_server import Postgres
 from scripts.redis_server import Redis
 
 # A sanitizer's default status of 1 would pass for a missed budget.
@@ -162,3 +164,23 @@ def redis(required):
     required(Redis.find(), "redis-server")
     with Redis() as server:
         yield server
+
+
+@pytest.fixture
+def postgres(required):
+    required(Postgres.find(), "PostgreSQL")
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture
+def url(tokenpace, postgres):
+    """Of a new PostgreSQL database, which is then the test's store."""
+    tokenpace.env["TOKENPACE_DB"] = postgres.new_url()
+    return tokenpace.env["TOKENPACE_DB"]
+
+
+@pytest.fixture(scope="module")
+def browser(required):
+    with chromium(required(find_chromium(), "Chromium")) as running:
+        yield running

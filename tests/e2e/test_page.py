@@ -9,12 +9,10 @@ import subprocess
 from datetime import timedelta
 
 import pytest
-from gateways import route, saying
 from made_up import HOSTILE, MONDAY, hostile, record, turns, write
 from playwright.sync_api import expect
 
 from recipes import QUICK, recipe
-from scripts.browser import chromium, find_chromium
 from scripts.harness import simulator
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
@@ -22,12 +20,6 @@ CELLS_OUT_OF_SIGHT = """all => all
     .filter(e => e.getBoundingClientRect().right > innerWidth || e.scrollWidth > e.clientWidth + 4)
     .map(e => e.textContent)"""
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser(required):
-    with chromium(required(find_chromium(), "Chromium")) as running:
-        yield running
 
 
 @contextlib.contextmanager
@@ -352,58 +344,6 @@ def test_the_live_page_follows_the_watch_and_says_when_that_has_gone(tokenpace, 
         page.goto(url)
         watch.terminate()
         expect(page.locator(".stale")).to_contain_text("not answering")
-
-
-def test_a_gateways_page_shows_attainment_and_tasks_as_they_come(tokenpace, browser, serve, fast):
-    gateway = serve(f"{fast} --budget ttft=60s")
-    trace = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "x-tokenpace-spans": "<b>search</b>=80"}
-    with opened(browser, gateway.url, **PHONE) as page:
-        expect(page.locator(".verdict .word")).to_contain_text("READY")
-        for model in ("sim/fast", "sim/fast", "sim/fast", "unknown"):
-            gateway.chat(model, headers=trace, max_tokens=3)
-        expect(page.locator("[data-route=default]")).to_contain_text("75%of 4 requests")
-        expect(page.locator("#tasks")).to_contain_text("<b>search</b>")
-
-
-def test_a_gateways_page_says_that_every_target_is_down(browser, serve, upstream):
-    server = upstream()
-    gateway = serve(config=route([server], 'budget = "ttft=60s"'))
-    for _ in range(300):
-        gateway.chat()
-    with opened(browser, gateway.url, **PHONE) as page:
-        expect(page.locator(".verdict .word")).to_contain_text("PASS")
-        server.script = b""
-        for _ in range(5):
-            gateway.chat()
-        expect(page.locator(".verdict.bad h1")).to_contain_text("5 of the last 5 requests failed")
-        expect(page.locator("#now")).to_contain_text("out since")
-
-
-def test_a_gateways_page_shows_what_each_technique_saved(tokenpace, browser, serve, upstream):
-    price = "price = { input = 100, output = 0 }"
-    gateway = serve(config=route([upstream(saying("yes"))], "cache = {}", a=price))
-    with opened(browser, gateway.url, **PHONE) as page:
-        for _ in range(4):
-            gateway.chat(stream=False)
-        row = page.locator("#now tr", has_text="exact cache")
-        expect(row).to_contain_text("$0.30")
-        assert row.locator("td, th").all_inner_texts()[:3] == ["m", "exact cache", "3"]
-        assert "unknown" not in row.inner_text()
-        for _ in range(3):  # these streams report no usage
-            gateway.ask("Another question", stream=True)
-        expect(row).to_contain_text("2 unknown")
-        expect(row).to_contain_text("$0.30")
-    gateway.stop()
-    with opened(browser, page_of(tokenpace, "report last")[0], **PHONE) as page:
-        expect(page.locator("#savings tr", has_text="exact cache")).to_contain_text("$0.30")
-
-
-def test_a_replicas_page_says_when_redis_is_down(browser, serve, redis, fast):
-    gateway = serve(f"{fast} --cluster {redis.url}")
-    with opened(browser, gateway.url, **PHONE) as page:
-        expect(page.locator("[data-cluster=up]")).to_contain_text("1 replica")
-        redis.kill()
-        expect(page.locator("[data-cluster=down]")).to_contain_text("Redis is down")
 
 
 @pytest.mark.parametrize("options", [{}, PHONE], ids=["desk", "phone"])

@@ -16,22 +16,9 @@ from test_compatibility import FORMAT_5, assert_the_runs_of, restore
 from test_serve_alerts import headline
 
 from scripts.harness import BINARY
-from scripts.postgres_server import PASSWORD, Postgres
+from scripts.postgres_server import PASSWORD
 
 BENCH = "bench sim/fast --requests 3 --output-tokens 2"
-
-
-@pytest.fixture
-def postgres(required):
-    required(Postgres.find(), "PostgreSQL")
-    with Postgres("fsync=off") as server:
-        yield server
-
-
-@pytest.fixture
-def url(tokenpace, postgres):
-    tokenpace.env["TOKENPACE_DB"] = postgres.new_url()
-    return tokenpace.env["TOKENPACE_DB"]
 
 
 def stored(tokenpace):

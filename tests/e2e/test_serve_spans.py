@@ -107,7 +107,7 @@ def test_each_call_and_each_task_counts_once(tokenpace, serve, fast, sign):
     assert gateway.metric("tokenpace_spans_accepted_total") == 14
     page = gateway.send(path="/data.json").json
     assert [task["calls"] for task in page["summary"]["tasks"]] == [3, 2]
-    assert [route["requests"] for route in page["live"]["routes"]] == [4]
+    assert [route["requests"] for route in page["live"]["selection"]["routes"]] == [4]
 
     records = gateway.stop()
     relayed, tasks, direct = sorts_of(records)

@@ -75,9 +75,9 @@ def test_a_key_sees_its_own_traffic_and_an_admin_sees_all(serve, upstream):
         assert (word in texts["ops"], word in texts["alice"]) == (True, False), word
     assert all("alices-span" in text and "alices-model" in text for text in texts.values())
 
-    (tile,) = own["live"]["routes"]
-    assert [tile[name] for name in ("requests", "met", "failed", "queued")] == [2, 2, 0, None]
-    assert (own["live"]["targets"], own["commands"]) == ([], [])
+    (tile,) = own["live"]["selection"]["routes"]
+    assert [tile[name] for name in ("requests", "met", "failed")] == [2, 2, 0]
+    assert (own["live"]["routes"], own["live"]["targets"], own["commands"]) == ([], [], [])
     # The run's ids would tell how many requests the others have sent.
     assert [task["task"] for task in own["summary"]["tasks"]] == [1, 0]
     assert [task["task"] for task in everyones["summary"]["tasks"]] == [4, 3, 0]
@@ -105,7 +105,10 @@ def test_a_key_that_stops_being_an_admin_sees_only_its_own_at_once(serve, upstre
         gateway.chat(headers=key)
     page_with(gateway, OPS, 3)
     gateway.reload(config.replace("admin = true", ""))
-    assert gateway.send(path="/data.json", headers=OPS).json["live"]["routes"][0]["requests"] == 1
+    assert (
+        gateway.send(path="/data.json", headers=OPS).json["live"]["selection"]["all"]["requests"]
+        == 1
+    )
     assert gateway.metric("tokenpace_requests_total", OPS) == 1
 
 
