@@ -13,6 +13,9 @@ target_link_libraries(compare_error_rates PRIVATE tokenpace_basic_commands)
 add_executable(made_up_store made_up_store.cpp)
 target_link_libraries(made_up_store PRIVATE tokenpace_store)
 
+add_executable(made_up_traffic made_up_traffic.cpp)
+target_link_libraries(made_up_traffic PRIVATE tokenpace_store)
+
 add_executable(hastened_watch hastened_watch.cpp)
 target_link_libraries(hastened_watch PRIVATE tokenpace_cli)
 
