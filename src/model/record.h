@@ -137,6 +137,13 @@ struct Record {
   std::optional<std::string> request_id;  // as in the gateway's reply
   std::optional<std::string> effects;     // of each technique, as in model/technique.h
   std::optional<double> charged_usd;      // to its key, as an estimate, where its cost is unknown
+  std::optional<std::string> request_hash, prefix_hashes;  // as in model/sharing.h
+  // The route whose trial it was in, on which side, and in which group of conversations.
+  std::optional<std::string> trial, trial_arm;
+  std::optional<std::int64_t> trial_group;
+  // Of the gateway's own call to a reference: whose answer that checked, and how they compared.
+  std::optional<std::string> checked;
+  std::optional<bool> agreed;
 
   // These are never stored.
   std::string answer;  // held until it is graded
@@ -246,6 +253,13 @@ struct Record {
     visit("request_id", self.request_id);
     visit("effects", self.effects);
     visit("charged_usd", self.charged_usd);
+    visit("request_hash", self.request_hash);
+    visit("prefix_hashes", self.prefix_hashes);
+    visit("trial", self.trial);
+    visit("trial_arm", self.trial_arm);
+    visit("trial_group", self.trial_group);
+    visit("checked", self.checked);
+    visit("agreed", self.agreed);
   }
 };
 

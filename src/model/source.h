@@ -14,10 +14,12 @@ enum class Source : std::uint8_t {
   tune,
   watch,
   serve,
-  collect
+  collect,
+  plan
 };
-constexpr std::array<std::string_view, 9> names_of(Source /*tag*/) {
-  return {"bench", "demo", "compare", "explain", "pick", "tune", "watch", "serve", "collect"};
+constexpr std::array<std::string_view, 10> names_of(Source /*tag*/) {
+  return {"bench", "demo",  "compare", "explain", "pick",
+          "tune",  "watch", "serve",   "collect", "plan"};
 }
 
 inline bool made_by(const Run& run, Source source) { return run.source == name_of(source); }

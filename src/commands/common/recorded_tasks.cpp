@@ -26,13 +26,36 @@ class TaskRowReader {
       // A request that was its client's own mistake asked nothing of a model.
       const bool mistake = call.status == Status::http_error && call.http_status < 500;
       if (in_a_row_.contains(call.id) || mistake) return;
-      const Stage stage = stage_of(call, call.target, 0);
+      Stage stage = stage_of(call, call.target, 0);
+      stage.request = call.id;
       rows_.push_back({call.started_at, stages_text({&stage, 1}), stage.ms, true, true});
     });
+    const auto hashed = hashed_calls();
+    for (loadgen::TaskRow& row : rows_) row.hashed = hashed;
     return std::move(rows_);
   }
 
  private:
+  [[nodiscard]] std::shared_ptr<const loadgen::RecordedCalls> hashed_calls() const {
+    struct Call {
+      std::string prefix_hashes, request_hash;
+      std::int64_t input = 0, output = 0;
+      std::optional<std::int64_t> cached;
+    };
+    std::map<std::pair<WallTime, std::int64_t>, Call> calls;
+    scan(true, [&](const Record& call) {
+      if (call.request_hash && call.input_tokens > 0)
+        calls[{call.started_at, call.id}] = {call.prefix_hashes.value_or(""), *call.request_hash,
+                                             *call.input_tokens, call.output_tokens.value_or(0),
+                                             call.cached_tokens};
+    });
+    const auto hashed = std::make_shared<loadgen::RecordedCalls>();
+    for (const auto& [key, call] : calls)
+      hashed->numbers[key.second] = hashed->prompts.add(
+          {call.prefix_hashes, call.request_hash, call.input, call.cached}, call.output);
+    return hashed;
+  }
+
   void scan(bool of_calls, const std::function<void(const Record&)>& take) const {
     for (const ResultInfo& info : stored_.results) {
       const Operation operation = info.conditions.operation();

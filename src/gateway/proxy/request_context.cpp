@@ -1,5 +1,6 @@
 #include "gateway/proxy/request_context.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,8 +10,11 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/url.h"
+#include "gateway/prompt/prompt_shape.h"
 #include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/call_routing.h"
+#include "model/sharing.h"
+#include "net/keyed_hash.h"
 #include "net/sha256.h"
 
 namespace tokenpace::gateway {
@@ -143,6 +147,16 @@ bool outlasts_its_tokens(const RequestContext& context) {
   return llm::asks_for_sound(context.dialect, context.body) ||
          (context.dialect.client.stores_replies && !context.stream &&
           context.body["background"].is_true());
+}
+
+void hash_prompt(RequestContext& context) {
+  const std::uint64_t seed = context.prompt_seed();
+  prompt::PromptShape shape = prompt::shape_of(llm::blocks_of(context.api, context.body), seed);
+  shape.hashes.push_back(hash_of(context.body.text, seed));
+  net::salt_hashes(shape.hashes);
+  context.request_hash = fmt::format(FMT_COMPILE("{:012x}"), shape.hashes.back() >> 16U);
+  shape.hashes.pop_back();
+  if (!shape.hashes.empty()) context.prefix_hashes = prefix_hashes_text(shape.bytes, shape.hashes);
 }
 
 void read_input(RequestContext& context) {
@@ -355,6 +369,7 @@ std::optional<Problem> read_call(RequestContext& context, const ResourceTable& r
       context.dialect.client.survey(context.dialect, context.body, context.route_request.tenant);
   if (context.generates()) {
     context.untimed = outlasts_its_tokens(context);
+    hash_prompt(context);
   } else {
     read_input(context);
   }

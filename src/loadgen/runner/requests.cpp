@@ -256,7 +256,7 @@ std::optional<Task> RequestMaker::next_recorded_task() {
   RecordedTask recorded{.shape = shape};
   if (!row.whole || replayed.guessed) recorded.part = TaskPart::in_doubt;
   if (row.lone) recorded.part = TaskPart::lone_call;
-  for (TraceRow& call : trace.lengths_of(calls, salts_.next())) {
+  for (TraceRow& call : trace.lengths_of(row, calls, salts_.next())) {
     if (conditions_.input_tokens) call.input_tokens = workload_.input.draw(lengths_);
     Draft draft = from_trace(call);
     attach_images(draft, conditions_.cache_mode == "warm");

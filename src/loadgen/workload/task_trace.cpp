@@ -179,9 +179,10 @@ TaskTrace::Replayed TaskTrace::stages_of(const TaskRow& row) const {
   return replayed;
 }
 
-// A call shares no more than it found cached. Of that, only the least that any call of its name
-// found is taken to be common to all tasks: more would spare the server's cache.
-std::vector<TraceRow> TaskTrace::lengths_of(std::span<const Stage* const> calls,
+// Without hashes, a call shares no more than it found cached. Of that, only the least that any call
+// of its name found is taken to be common to all tasks: more would spare the server's cache.
+std::vector<TraceRow> TaskTrace::lengths_of(const TaskRow& task,
+                                            std::span<const Stage* const> calls,
                                             std::uint64_t seed) const {
   Random fresh(seed);
   const bool any_cached = !chosen_.input && std::ranges::any_of(calls, [](const Stage* call) {
@@ -205,6 +206,8 @@ std::vector<TraceRow> TaskTrace::lengths_of(std::span<const Stage* const> calls,
         row.blocks.push_back(common.next());
     }
     while (std::ssize(row.blocks) < blocks) row.blocks.push_back(fresh.next());
+    if (task.hashed && !chosen_.input && task.hashed->numbers.contains(call->request.value_or(-1)))
+      task.hashed->prompts.shape(row, task.hashed->numbers.at(*call->request));
     latest[call->name] = rows.size();
     rows.push_back(std::move(row));
   }

@@ -3,15 +3,22 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "loadgen/workload/trace_file.h"
 #include "model/stage.h"
 
 namespace tokenpace::loadgen {
+
+struct RecordedCalls {
+  RecordedPrompts prompts;
+  std::unordered_map<std::int64_t, std::size_t> numbers;  // by the id of a record
+};
 
 struct TaskRow {
   WallTime started_at;
@@ -20,12 +27,13 @@ struct TaskRow {
   bool whole = true;  // it ran to its end, and all of it was seen
   bool lone = false;  // a call that was part of no task
   std::string kind;
-  Duration at{};  // from the first row
+  Duration at{};                                // from the first row
+  std::shared_ptr<const RecordedCalls> hashed;  // of its run; may be null
 };
 
 class TaskTrace {
  public:
-  static constexpr std::int64_t block_tokens = 16;
+  static constexpr std::int64_t block_tokens = RecordedPrompts::block_tokens;
 
   // Those that the user chose are not needed from the rows.
   struct Chosen {
@@ -44,7 +52,8 @@ class TaskTrace {
   };
   [[nodiscard]] Replayed stages_of(const TaskRow& row) const;
   // The lengths of one task's calls, and the blocks that share what each found in a cache.
-  [[nodiscard]] std::vector<TraceRow> lengths_of(std::span<const Stage* const> calls,
+  [[nodiscard]] std::vector<TraceRow> lengths_of(const TaskRow& task,
+                                                 std::span<const Stage* const> calls,
                                                  std::uint64_t seed) const;
 
   struct Counts {

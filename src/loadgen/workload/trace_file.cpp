@@ -32,6 +32,9 @@ enum Name : std::uint8_t {
   status = 21,
   source = 22,
   alibaba_parent = 23,
+  own_request_hash = 24,
+  own_prefix_hashes = 25,
+  own_cached = 26,
 };
 
 std::vector<std::string_view> names() {
@@ -58,7 +61,10 @@ std::vector<std::string_view> names() {
           "Session ID",
           "status",
           "source",
-          "parent_chat_id"};
+          "parent_chat_id",
+          "request_hash",
+          "prefix_hashes",
+          "cached_tokens"};
 }
 
 constexpr const char* formats_fix =
@@ -113,8 +119,10 @@ void learn_units(TraceFile& trace) {
   Table table(trace.file, trace.layout, names());
   std::vector<BlockCount> counts;
   std::optional<std::int64_t> first_ids, first_fraction;
+  bool is_export = false;
   for (int row = 0; row < enough_rows && table.next(); ++row) {
     trace.in_seconds = trace.in_seconds || table[alibaba_parent].present;
+    is_export = is_export || (table[own_time].present && table[source].present);
     const bool unit_named =
         table[time_in_ms].present || table[time_in_s].present || table[vidur_time].present;
     const double time = table.number(plain_time).value_or(0);
@@ -134,7 +142,7 @@ void learn_units(TraceFile& trace) {
                            "no one size of block fits the hash_ids from here on.",
                            "Give one id for each block of a row's input, or leave them out.");
   }
-  trace.block_tokens = *size;
+  trace.block_tokens = is_export && counts.empty() ? RecordedPrompts::block_tokens : *size;
   trace.in_seconds = trace.in_seconds || (first_fraction && size == alibaba_block);
   if (!first_fraction || trace.in_seconds) return;
   throw trace.file.error(
@@ -264,6 +272,15 @@ Duration TraceReader::read_time(std::size_t input_name) {
 }
 
 void TraceReader::read_sharing(TraceRow& row) {
+  if (is_export_ && !table_[own_request_hash].text.empty()) {
+    row.session = 0;
+    if (!with_blocks_) return;
+    row.request_hash = table_[own_request_hash].text;
+    row.prefix_hashes = table_[own_prefix_hashes].text;
+    if (table_.number(own_cached))
+      row.cached_tokens = table_.count(own_cached, Lengths::most_tokens);
+    return;
+  }
   const Table::Field& session = table_[session_id];
   if (session.json || !session.text.empty()) row.session = hash_of(session);
   const Table::Field& ids = block_ids(table_);
@@ -332,6 +349,10 @@ std::optional<TraceRow> TraceReader::next() {
     }
     if (given_++ == 0) first_given_ = row.at;
     if (row.at - first_given_.value_or(0s) >= window.longest) break;
+    if (!row.request_hash.empty())
+      prompts_.shape(row, prompts_.add({row.prefix_hashes, row.request_hash, row.input_tokens,
+                                        row.cached_tokens},
+                                       row.output_tokens));
     return row;
   }
   return std::nullopt;

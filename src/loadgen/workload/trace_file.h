@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/dates.h"
+#include "loadgen/workload/recorded_prompts.h"
 #include "loadgen/workload/table.h"
 
 namespace tokenpace::loadgen {
@@ -17,6 +18,8 @@ struct TraceRow {
   std::int64_t input_tokens = 0, output_tokens = 0;
   std::vector<std::uint64_t> blocks;  // equal ids mean a shared prefix
   std::optional<std::uint64_t> session;
+  std::string request_hash, prefix_hashes;  // in an export, until they have given its blocks
+  std::optional<std::int64_t> cached_tokens;
 
   bool operator==(const TraceRow&) const = default;
 };
@@ -83,6 +86,7 @@ class TraceReader {
   Duration released_ = Duration::min();
   std::int64_t given_ = 0, failed_ = 0;
   std::optional<std::int64_t> unclear_line_;
+  RecordedPrompts prompts_;
   bool ended_ = false;
   bool is_export_ = false;  // our own, which lists one result after another
 };

@@ -64,7 +64,8 @@ std::vector<std::string_view> Observations::fields() {
       "server_prefill_ms server_load_ms server_decode_ms cache_write_tokens task correct "
       "gateway_queue_ms attempts hedged attempt_began_ms tried predicted_ms predicted_p95_ms "
       "tenant priority trace_id spans request_tags request_bytes applied response_cache saved_ms "
-      "saved_usd complexity prefix_break prefill_target rank tools request_id effects charged_usd",
+      "saved_usd complexity prefix_break prefill_target rank tools request_id effects charged_usd "
+      "request_hash prefix_hashes trial trial_arm trial_group checked agreed",
       ' ');
   std::vector<std::string_view> read = field_names<Record>();
   for (const std::string_view name : skipped) std::erase(read, name);

@@ -112,6 +112,13 @@ ALTER TABLE records ADD COLUMN request_id TEXT;
                            R"sql(
 ALTER TABLE records ADD COLUMN effects TEXT;
 ALTER TABLE records ADD COLUMN charged_usd REAL;
+ALTER TABLE records ADD COLUMN request_hash TEXT;
+ALTER TABLE records ADD COLUMN prefix_hashes TEXT;
+ALTER TABLE records ADD COLUMN trial TEXT;
+ALTER TABLE records ADD COLUMN trial_arm TEXT;
+ALTER TABLE records ADD COLUMN trial_group INTEGER;
+ALTER TABLE records ADD COLUMN checked TEXT;
+ALTER TABLE records ADD COLUMN agreed INTEGER;
 CREATE TABLE segments (
   key INTEGER PRIMARY KEY AUTOINCREMENT,
   run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

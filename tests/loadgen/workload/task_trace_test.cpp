@@ -75,10 +75,10 @@ TEST(TaskTrace, ACallSharesNoMoreThanItFoundCached) {
     return (std::ranges::mismatch(a.blocks, b.blocks).in1 - a.blocks.begin()) *
            TaskTrace::block_tokens;
   };
-  const std::vector<TraceRow> one = trace.lengths_of(calls, 1);
+  const std::vector<TraceRow> one = trace.lengths_of(TaskRow{}, calls, 1);
   EXPECT_EQ(shared(one[0], one[1]), 320);
   EXPECT_EQ(shared(one[1], one[2]), 0);
-  EXPECT_EQ(shared(one[1], trace.lengths_of(calls, 2)[1]), 64);
+  EXPECT_EQ(shared(one[1], trace.lengths_of(TaskRow{}, calls, 2)[1]), 64);
 }
 
 }  // namespace
