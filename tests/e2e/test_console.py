@@ -144,6 +144,33 @@ def test_an_outage_at_one_replica_is_in_the_headline_of_the_other(serve, upstrea
         lambda: "6 of" in (text := headline(quiet, "BROKEN")) and text
     )
 
+    server.script = None
+    for _ in range(40):
+        quiet.chat()
+    headline(busy, "RECOVERING")
+
+
+def test_a_slow_spell_is_put_down_to_its_tenant_and_not_to_a_queue(tokenpace, serve, upstream):
+    start = datetime.now(UTC) - timedelta(minutes=30)
+
+    def request(number):
+        slow = 200 <= number < 400 and number % 8 == 0
+        return record(
+            number,
+            100.0 + number % 7 + 1400 * slow,
+            start + timedelta(milliseconds=125 * number),
+            conditions={"route": "m"},
+            source="serve",
+            api="openai-chat",
+            tenant="b" if number % 8 == 0 else "a",
+            in_flight=number % 3 + (200 < number < 400),
+        )
+
+    tokenpace("runs import", write(tokenpace.folder / "r.jsonl", map(request, range(800))))
+    why = counted(serve(config=route([upstream()])), 800)["why"]["explanation"]
+    assert why["tail_parts_ms"]["queue"] < 10
+    assert why["tail_drivers"][0]["description"] == "the tenant b"
+
 
 def test_a_hang_at_one_replica_is_in_the_headline_of_the_other(serve, upstream, redis):
     server = upstream()

@@ -61,7 +61,9 @@ def test_after_a_restart_a_spike_leads_to_its_tenant_cause_and_request(
     expect(page.locator("#now h2")).to_have_text("3,600 requests")
     assert page.locator("#tag-suggestions option").get_attribute("value") == f"note={HOSTILE}"
     page.locator("#timeline-chart").scroll_into_view_if_needed()
-    boxes = [dot.bounding_box() for dot in page.locator("#timeline-chart circle").all()]
+    boxes = page.eval_on_selector_all(
+        "#timeline-chart circle", "all => all.map(dot => dot.getBoundingClientRect().toJSON())"
+    )
     peak = min(boxes, key=lambda box: box["y"])
     page.mouse.click(peak["x"] + peak["width"] / 2, peak["y"] + 40)
     expect(page.locator("#now h2")).to_have_text("90 requests")

@@ -1,7 +1,7 @@
 """The pages of a run of traces, in a real browser."""
 
 from made_up_traces import chat, span, tool, trace, write_traces
-from test_page import assert_figures_equal, browser, drawn, opened  # noqa: F401
+from test_page import assert_figures_equal, drawn, opened
 
 
 def answers(path, search_ms):

@@ -45,8 +45,8 @@ def test_an_outage_is_in_the_headline_and_is_announced_once_by_two_replicas(
         gateway.chat()
     until(lambda: len(hook.seen) >= 2)
     for gateway in pair:
-        text = headline(gateway, "BROKEN")
-        assert "The route m is failing: 6 of the last 6 requests failed" in text
+        text = until(lambda own=gateway: "12 of" in (said := headline(own, "BROKEN")) and said)
+        assert "The route m is failing: 12 of the last 12 requests failed" in text
         assert "The target a is out: it keeps failing. It began at 20" in text
     assert posted(hook) == [("budget_broken", "m"), ("target_ejected", "a")]
     assert sum(len(gateway.logged("alert")) for gateway in pair) == 2

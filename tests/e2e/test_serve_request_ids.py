@@ -43,7 +43,7 @@ def test_a_report_says_how_to_mend_what_the_gateway_refused(tokenpace, serve, up
     )
     assert gateway.chat(headers=ALICE).status == 403
     gateway.stop()
-    done = tokenpace("report last", status=4)
+    done = tokenpace("report last")
     assert "that key's routes" in " ".join((done.out + done.err).split())
     assert "--api-key-env" not in done.out + done.err
 

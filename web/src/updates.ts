@@ -16,6 +16,7 @@ export const current = {
 // An address with a password in it cannot be fetched, so this leaves any out.
 const ask = (path: string): Promise<Response> =>
   fetch(new URL(path, location.origin + location.pathname), {
+    headers: { "X-Requested-With": "fetch" },
     signal: AbortSignal.timeout(patienceMs),
   });
 

@@ -117,7 +117,7 @@ net::Response Server::refuse(const net::HttpHead& head, const traces::Refusal& r
     receiver_.count_refused(key != nullptr ? std::optional(key->name) : std::nullopt,
                             refusal.status);
   }
-  if (refusal.status == 401 && is_for_the_page(head)) return gateway::ask_browser_for_a_key();
+  if (refusal.status == 401 && is_for_the_page(head)) return gateway::ask_browser_for_a_key(head);
   net::Response response = traces::refusal_for(head, refusal);
   if (refusal.status == 401) response.headers.push_back({"WWW-Authenticate", "Bearer"});
   return response;

@@ -12,15 +12,16 @@ using history::Figures;
 using results::tidy;
 using results::tidy_usd;
 
-void write_figures(JsonWriter& json, const Figures& figures) {
+void write_figures(JsonWriter& json, const Figures& figures, bool or_longest = false) {
   const history::Counts counts = figures.counts();
   json.field("requests", counts.requests).field("failed", counts.failed);
   json.field("cancelled", counts.cancelled).field("failed_over", counts.failed_over);
-  json.field("met", counts.met).field("missed", counts.missed);
+  json.field("met", counts.met).field("missed", counts.missed).field("slow", counts.slow);
   for (const auto& [name, times] :
        {std::pair{"wait_ms", &figures.wait}, {"total_ms", &figures.total}}) {
     json.key(name).begin_object();
-    json.field("p50", tidy(times->percentile(50))).field("p95", tidy(times->percentile(95)));
+    json.field("p50", tidy(times->percentile(50)))
+        .field("p95", tidy(times->percentile(95, or_longest)));
     json.field("p99", tidy(times->percentile(99))).end_object();
   }
 }
@@ -68,17 +69,19 @@ void write_totals(JsonWriter& json, const history::Totals& totals) {
   for (std::int64_t number = totals.first_period; const Figures& period : totals.periods) {
     const std::int64_t second = number++ * totals.period_s;
     if (period.counts().requests == 0) continue;
-    write_figures(json.begin_object().field("from", 1'000 * second), period);
+    write_figures(json.begin_object().field("from", 1'000 * second), period, true);
     json.end_object();
   }
   json.end_array();
   write_rows(json, "routes", totals.by("route"),
              [&](const std::string& route) { write_route(json, totals, route); });
   std::map<std::string, Figures> targets = totals.by("target");
-  for (const auto& [target, attempts] : totals.failed_attempts) targets.try_emplace(target);
+  for (const auto& [target, attempts] : totals.other_attempts) targets.try_emplace(target);
   write_rows(json, "targets", targets, [&](const std::string& target) {
-    const auto found = totals.failed_attempts.find(target);
-    json.field("failed_attempts", found != totals.failed_attempts.end() ? found->second : 0);
+    const auto [failed, outrun] = totals.other_attempts.contains(target)
+                                      ? totals.other_attempts.at(target)
+                                      : history::Totals::Attempts{};
+    json.field("failed_attempts", failed).field("outrun", outrun);
   });
   write_rows(json, "models", totals.by("model"));
   write_rows(json, "tenants", totals.by("tenant"));

@@ -73,8 +73,6 @@ void write_why(JsonWriter& json, const history::Totals& totals, history::Catalog
     const auto take = [&](const Run& /*run*/, const ResultInfo& own, const Record& record) {
       if (!info) info = {.conditions = own.conditions};
       records.push_back(record);
-      // How many requests were open is everyone's traffic.
-      if (viewer && record.in_flight > 1) records.back().in_flight = 1;
     };
     history::read_records(catalog, group.sample, {}, take);
     if (info) info->conditions.sampled = true;
@@ -83,7 +81,7 @@ void write_why(JsonWriter& json, const history::Totals& totals, history::Catalog
     json.field("sampled", std::ranges::count_if(records, [](const Record& record) {
                  return record.status != Status::cancelled;
                }));
-    json.key("explanation").raw(info ? trim(explain(*info, records)) : "null");
+    json.key("explanation").raw(info ? trim(explain(*info, records, !viewer)) : "null");
   });
 }
 

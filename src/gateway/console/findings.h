@@ -12,8 +12,10 @@
 
 namespace tokenpace::console {
 
-// Gives the JSON of `explain` for these requests, or "null".
-using Explain = std::function<std::string(const ResultInfo&, std::span<const Record>)>;
+// Gives the JSON of `explain` for these requests, or "null". How many were open at once is
+// everyone's traffic, so only some viewers are shown that.
+using Explain =
+    std::function<std::string(const ResultInfo&, std::span<const Record>, bool shows_load)>;
 
 struct Findings {
   std::string json = "null";

@@ -5,7 +5,7 @@
 namespace tokenpace::console {
 namespace {
 
-constexpr std::size_t most_judged = 20'000;
+constexpr std::size_t most_judged = 20'000, fewest_to_outweigh = 10;
 
 std::vector<telemetry::RouteTrouble> troubles_in(const LatestRequests& latest,
                                                  const telemetry::GatewayStatus& status) {
@@ -35,13 +35,19 @@ Present read_present(history::Catalog& catalog, history::Scanner& scanner, const
   const LatestRequests latest(catalog, picked.refs, LatestRequests::fields_of_a_summary(), viewer);
 
   Present present{latest.by_route(), picked.whole};
-  bool from_others = false;
+  std::map<std::string, std::vector<WallTime>> elsewhere;
   for (const auto& [run, info, record] : latest.entries()) {
-    from_others = from_others || run->id != own_run;
+    if (run->id != own_run)
+      elsewhere[info->conditions.route.value_or("")].push_back(record.started_at);
     present.first_started_at = std::min(present.first_started_at, record.started_at);
     present.last_ended_at = std::max(present.last_ended_at, std::optional(history::end_of(record)));
   }
-  if (from_others) present.troubles = troubles_in(latest, status);
+  for (auto& [route, times] : elsewhere) {
+    std::ranges::sort(times, std::greater{});
+    present.heard_elsewhere[route] =
+        times.size() >= fewest_to_outweigh ? times[fewest_to_outweigh - 1] : WallTime::min();
+  }
+  if (!elsewhere.empty()) present.troubles = troubles_in(latest, status);
   return present;
 }
 

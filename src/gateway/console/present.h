@@ -2,6 +2,7 @@
 
 // How one viewer's traffic has gone in the last minutes, on every replica, by the store.
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Present {
   bool whole = true;  // else only each route's latest requests are in it
   // What one gateway would have found, had it relayed them all. None where it did.
   std::vector<telemetry::RouteTrouble> troubles;
+  // Of the requests that other replicas relayed, when the tenth latest of each route began.
+  std::map<std::string, WallTime> heard_elsewhere;
   WallTime first_started_at = WallTime::max();
   std::optional<WallTime> last_ended_at;
 };

@@ -23,13 +23,15 @@ net::Response response_of(results::LivePages::Reply reply) {
   return response;
 }
 
-net::Response ask_browser_for_a_key() {
+net::Response ask_browser_for_a_key(const net::HttpHead& head) {
   net::Response response = own_page("text/plain; charset=utf-8",
                                     "This page needs one of tokenpace's keys. Reload it, and give "
                                     "a key as the password, with any "
                                     "user name.\n");
   response.status = 401;
-  response.headers.push_back({"WWW-Authenticate", "Basic realm=\"tokenpace\""});
+  // A page that is updating itself says so, and a prompt would hold up that update.
+  if (find_header(head.headers, "x-requested-with").empty())
+    response.headers.push_back({"WWW-Authenticate", "Basic realm=\"tokenpace\""});
   return response;
 }
 

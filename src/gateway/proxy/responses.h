@@ -15,7 +15,7 @@ net::Response response_for(Api api, const Problem& problem,
                            std::optional<Duration> retry_after = std::nullopt);
 net::Response own_page(std::string type, std::string body);
 net::Response response_of(results::LivePages::Reply reply);
-net::Response ask_browser_for_a_key();
+net::Response ask_browser_for_a_key(const net::HttpHead& head);
 void send(net::Responder& responder, const net::Response& response);
 
 }  // namespace tokenpace::gateway

@@ -99,7 +99,7 @@ Authentication admit(const net::HttpHead& head, Worker& worker) {
 }
 
 net::Response refusal_of(const net::HttpHead& head, const Problem& problem) {
-  if (problem.status == 401 && is_for_the_page(head)) return ask_browser_for_a_key();
+  if (problem.status == 401 && is_for_the_page(head)) return ask_browser_for_a_key(head);
   net::Response response = is_an_export(head)
                                ? traces::refusal_for(head, {problem.status, problem.message})
                                : response_for(api_of(head), problem);

@@ -27,8 +27,8 @@ Alert Monitor::alert(AlertEvent event, WallTime at, const std::optional<std::str
        event == AlertEvent::budget_broken && !alert.clause && i-- > 0;) {
     if (!alarms_[i].on) continue;
     alert.clause = clauses_[i];
-    alert.probes = std::llround(alarms_[i].probes);
-    alert.misses = std::llround(alarms_[i].misses);
+    alert.probes = std::llround(alarms_[i].probes + alarms_[i].recovery_probes);
+    alert.misses = std::llround(alarms_[i].misses + alarms_[i].recovery_misses);
     alert.error = error;
   }
   for (std::size_t i = 0; i < shifts_.size() && !alert.metric && event != AlertEvent::budget_broken;

@@ -69,9 +69,10 @@ std::int64_t Histogram::count_from(double ms) const {
                      std::int64_t{0});
 }
 
-std::optional<double> Histogram::percentile(double percent) const {
+std::optional<double> Histogram::percentile(double percent, bool or_longest) const {
   const auto count = static_cast<double>(count_from(0));
-  if (count == 0 || (percent > 50 && count * (100 - percent) < 100)) return std::nullopt;
+  if (count == 0 || (!or_longest && percent > 50 && count * (100 - percent) < 100))
+    return std::nullopt;
   auto rank = static_cast<std::int64_t>(std::ceil(count * percent / 100));
   std::size_t bin = 1;
   while ((rank -= counts_.at(bin)) > 0) ++bin;
@@ -96,6 +97,7 @@ Counts Figures::counts() const {
     counts.failed += ending == Ending::failed ? rows : 0;
     counts.met += judged == Judged::met ? rows : 0;
     counts.missed += judged == Judged::missed ? rows : 0;
+    counts.slow += judged == Judged::missed && ending == Ending::ok ? rows : 0;
     counts.failed_over += Row::failed_over_in(outcome++) ? rows : 0;
   }
   return counts;
@@ -104,7 +106,8 @@ Counts Figures::counts() const {
 Totals::Totals(const Selection& selection)
     : period_s(period_for(selection.to - selection.from)),
       first_period(selection.from / period_s),
-      periods(std::max<std::int64_t>(((selection.to - 1) / period_s) - first_period + 1, 0)) {}
+      periods(std::max<std::int64_t>(((selection.to - 1) / period_s) - first_period + 1, 0)),
+      target_(selection.target) {}
 
 Group& Totals::group_of(const Kind& kind) {
   Kind key{.role = kind.role,
@@ -159,9 +162,11 @@ std::int64_t Totals::add_rows(const Selected& selected, const Series& series, Gr
   return rows;
 }
 
-void Totals::add_failed_attempts(std::string_view tried, std::int64_t times) {
+void Totals::add_other_attempts(std::string_view tried, std::int64_t times) {
   for (const OtherAttempt& attempt : other_attempts_in(tried)) {
-    if (attempt.failed()) failed_attempts[attempt.target] += times;
+    if (target_ && attempt.target != target_) continue;
+    if (attempt.failed()) other_attempts[attempt.target].failed += times;
+    if (attempt.outcome == outrun) other_attempts[attempt.target].outrun += times;
   }
 }
 
@@ -179,7 +184,12 @@ void Totals::add(const Selected& selected) {
     if (tenant == nullptr) tenant = &tenant_named(selected.texts[series.tenant]);
     const std::int64_t rows = add_rows(selected, series, *group, *tenant);
     add_amounts(selected, series, rows, *group, *tenant);
-    if (series.tried != 0) add_failed_attempts(selected.texts[series.tried], rows);
+    if (series.tried != 0) add_other_attempts(selected.texts[series.tried], rows);
+  }
+  for (const Series& series : selected.answered_elsewhere) {
+    for (std::size_t i = series.begin; i < series.end; ++i) {
+      if (selected.holds(series.at(i))) add_other_attempts(selected.texts[series.tried], 1);
+    }
   }
 }
 

@@ -18,8 +18,8 @@ class Histogram {
   Histogram& operator+=(const Histogram& other);
 
   [[nodiscard]] std::int64_t count_from(double ms) const;  // of that time's bin, and longer
-  // By nearest rank. Nothing where too few would leave none above it.
-  [[nodiscard]] std::optional<double> percentile(double percent) const;
+  // By nearest rank. Nothing where too few would leave none above it, unless the longest will do.
+  [[nodiscard]] std::optional<double> percentile(double percent, bool or_longest = false) const;
 
  private:
   static constexpr std::size_t codes_in_a_bin = 4, bins = time_codes / codes_in_a_bin;
@@ -30,6 +30,7 @@ class Histogram {
 struct Counts {
   std::int64_t requests = 0;  // less those that were cancelled
   std::int64_t failed = 0, cancelled = 0, met = 0, missed = 0, failed_over = 0;
+  std::int64_t slow = 0;  // those that missed, and yet succeeded
 };
 
 struct Figures {
@@ -77,7 +78,10 @@ class Totals {
   std::int64_t period_s = 1, first_period = 0;  // which counts from the epoch
   std::vector<Figures> periods;
   std::map<std::string, std::set<std::string>> budgets;  // of each route
-  std::map<std::string, std::int64_t> failed_attempts;   // by target, where another answered
+  struct Attempts {
+    std::int64_t failed = 0, outrun = 0;
+  };
+  std::map<std::string, Attempts> other_attempts;  // by target, where another answered
   bool simulated = false;
 
  private:
@@ -85,8 +89,9 @@ class Totals {
   Figures& tenant_named(std::string_view name);
   std::int64_t add_rows(const Selected& selected, const Series& series, Group& group,
                         Figures& tenant);
-  void add_failed_attempts(std::string_view tried, std::int64_t times);
+  void add_other_attempts(std::string_view tried, std::int64_t times);
 
+  std::optional<std::string> target_;
   std::map<Kind, Group> groups_;
   std::map<std::string, Figures, std::less<>> tenants_;
 };

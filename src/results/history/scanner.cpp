@@ -8,25 +8,18 @@
 namespace tokenpace::history {
 namespace {
 
-bool is_wanted(const Kind& kind, const Selection& selection) {
+bool is_wanted_at_any_target(const Kind& kind, const Selection& selection) {
   if (kind.role == Role::traced_task) return !selection.splits_tasks();
-  const auto fits = [](const std::optional<std::string>& wanted, std::string_view value) {
-    return !wanted || *wanted == value;
-  };
-  return fits(selection.target, kind.target) && fits(selection.model, kind.model) &&
+  return (!selection.model || *selection.model == kind.model) &&
          (!selection.route || *selection.route == route_without_subrequest(kind.route));
 }
 
-// A run's tag takes the place of a request's own of that name.
 std::optional<Places> places_tagged(const Selection& selection, const Run& run,
                                     std::string_view bytes) {
   std::optional<Places> places;
   for (const auto& [name, value] : selection.tags) {
-    if (selection.with_run_tags && run.tags.contains(name)) {
-      if (run.tags.at(name) != value) return Places{};
-    } else {
-      places = places.value_or(Places{}.set()) & places_with_tag(bytes, name, value);
-    }
+    if (selection.with_run_tags && run.tags.contains(name) && run.tags.at(name) == value) continue;
+    places = places.value_or(Places{}.set()) & places_with_tag(bytes, name, value);
   }
   return places;
 }
@@ -38,17 +31,24 @@ std::size_t first_row_from(const Series& series, std::int64_t second) {
 }
 
 void cut_to(Selected& selected, const Selection& selection, const store::SegmentInfo& info) {
-  const std::vector<bool> wanted =
-      map_to_vector(selected.kinds, [&](const Kind& kind) { return is_wanted(kind, selection); });
+  const std::vector<bool> wanted = map_to_vector(
+      selected.kinds, [&](const Kind& kind) { return is_wanted_at_any_target(kind, selection); });
   std::erase_if(selected.series, [&](const Series& series) {
     return !wanted[series.kind] ||
            (selection.tenant && *selection.tenant != selected.texts[series.tenant]);
   });
-  if (info.first_second >= selection.from && info.last_second < selection.to) return;
   for (Series& series : selected.series) {
+    if (info.first_second >= selection.from && info.last_second < selection.to) break;
     series.end = first_row_from(series, selection.to);
     series.begin = first_row_from(series, selection.from);
   }
+  if (!selection.target) return;
+  std::erase_if(selected.series, [&](const Series& series) {
+    if (selected.kinds[series.kind].target == *selection.target) return false;
+    if (contains(selected.texts[series.tried], *selection.target))
+      selected.answered_elsewhere.push_back(series);
+    return true;
+  });
 }
 
 }  // namespace

@@ -38,6 +38,7 @@ struct Selected : SegmentRows {
   std::size_t run = 0;
   std::int64_t first_id = 0;
   std::optional<Places> tagged;
+  std::vector<Series> answered_elsewhere;  // but tried at the selection's target
 
   [[nodiscard]] bool holds(Row row) const { return !tagged || (*tagged)[row.place()]; }
   [[nodiscard]] RecordRef ref_to(const Series& of, Row row) const {

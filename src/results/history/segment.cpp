@@ -199,7 +199,9 @@ SegmentBuilder::SegmentBuilder(store::SegmentInfo info, std::span<const ResultIn
 // The model that was asked for comes first, since a failure lacks the one that a reply names.
 std::uint16_t SegmentBuilder::kind_of(Result& result, const Record& record) {
   const Conditions& conditions = *result.conditions;
-  const std::string model = conditions.model.value_or(record.model.value_or(""));
+  const bool reached_a_model = conditions.target != no_target && conditions.target != cache_target;
+  const std::string model =
+      reached_a_model ? conditions.model.value_or(record.model.value_or("")) : "";
   const auto [place, added] = result.kinds.try_emplace(model, kinds_.size());
   if (added)
     kinds_.push_back({record.result, role_of(conditions), conditions.stream, conditions.simulated,

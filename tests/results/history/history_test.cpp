@@ -195,7 +195,13 @@ TEST_F(History, TheGatewaysOwnCallsCostMoneyButAreNoRequests) {
   EXPECT_EQ(of(Technique::hedge), std::tuple(1, 1, 40, -0.25));
   EXPECT_EQ(of(Technique::affinity), std::tuple(1, 0, 2, std::optional<double>()));
   EXPECT_EQ(of(Technique::semantic_cache), std::tuple(0, 0, std::optional<double>(), -0.5));
-  EXPECT_THAT(totals.failed_attempts, testing::ElementsAre(testing::Pair("down", 1)));
+  EXPECT_EQ(
+      std::pair(totals.other_attempts.at("down").failed, totals.other_attempts.at("slow").outrun),
+      std::pair(1L, 1L));
+  const Totals down = totals_of({.target = "down"});
+  EXPECT_EQ(std::tuple(down.all().counts().requests, down.other_attempts.size(),
+                       down.other_attempts.at("down").failed),
+            std::tuple(0, 1U, 1));
 }
 
 TEST_F(History, ExplainsAnEvenSampleOfTheGroupWithTheSlowestRequests) {

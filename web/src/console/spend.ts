@@ -56,7 +56,10 @@ function techniques(serving: Serving, selection: Selection): Child {
         used.cut_short > 0 && [" ", badge("unsure", `${count(used.cut_short)} cut short`)],
       ],
       count(used.requests),
-      or(used.saved_ms, signed(ms)),
+      [
+        used.technique === "hedge" && used.saved_ms !== null && "at least ",
+        or(used.saved_ms, signed(ms)),
+      ],
       [or(used.saved_usd, signed(usd)), used.saved_usd !== null && unknown(used.unpriced)],
     ]),
   );

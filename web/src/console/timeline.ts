@@ -34,8 +34,7 @@ export function timeline(context: Context, selection: Selection): Child {
     // Break the line at periods with no requests.
     if (period.from - (selection.periods[i - 1]?.from ?? period.from) > period_ms) stretch++;
     const [x1, x2] = [Math.max(period.from, from), Math.min(period.from + period_ms, to)];
-    const slow = Math.max(period.missed - period.failed, 0);
-    return { ...period, ...period[which], x1, x2, x: (x1 + x2) / 2, slow, stretch };
+    return { ...period, ...period[which], x1, x2, x: (x1 + x2) / 2, stretch };
   });
   type Period = (typeof periods)[number];
   const limits = limitsOn(which === "wait_ms" ? "ttfo_ms" : which, context.shown);
@@ -50,6 +49,12 @@ export function timeline(context: Context, selection: Selection): Child {
     label: null,
     ticks: Math.min(width / 110, (to - from) / 1000),
     tickSize: 0,
+    tickFormat: (time: Date) => {
+      const text = time.toISOString();
+      return text.includes("T00:00:00")
+        ? text.slice(5, 10)
+        : text.slice(11, to - from < 6e5 ? 19 : 16);
+    },
   });
   const spots = (height: (period: Period) => unknown) =>
     periods.map((period) => ({
@@ -103,7 +108,7 @@ export function timeline(context: Context, selection: Selection): Child {
     })),
     legend([
       [swatch(0, "━"), "median"],
-      [swatch(1, "━"), "p95, of 20 or more"],
+      [swatch(1, "━"), "p95, or the slowest of under 20"],
       [square(good), "requests"],
       periods.some(({ slow }) => slow > 0) && [
         square("var(--unsure)"),

@@ -41,8 +41,13 @@ export function shortened<T>(
 
 function route(one: Route, queued: number): Child {
   const judged = one.met + one.missed;
+  const overLimit =
+    one.budgets.length === 1 && one.name !== "(none)" && judged > 0
+      ? one.failed - (one.missed - one.slow)
+      : 0;
   const events = [
-    [one.failed, "failed"],
+    [one.failed - overLimit, "failed"],
+    [overLimit, "failed but not judged, as when over a key's limit"],
     [one.failed_over, "failed over"],
     [one.cancelled, "left by the client"],
     [queued, "queued now"],
@@ -72,10 +77,12 @@ const causes = { errors: "failing", silence: "silent", no_connection: "unreachab
 
 function stateOf(name: string, serving: Serving, selection: Selection): [Child, string] {
   const now = serving.targets.find(({ target }) => target === name);
-  const attempts = selection.targets.find((each) => each.name === name)?.failed_attempts ?? 0;
+  const { failed_attempts: attempts = 0, outrun = 0 } =
+    selection.targets.find((each) => each.name === name) ?? {};
   const remarks = [
     now?.cause && now.ejected_at && `out since ${moment(now.ejected_at)}`,
     attempts > 0 && `${countOf(attempts, "more attempt")} failed here and went to another target`,
+    outrun > 0 && `${countOf(outrun, "more attempt")} lost a race to another target`,
     now && now.in_flight > 0 && `${count(now.in_flight)} open now`,
   ];
   return [
@@ -104,7 +111,7 @@ function breakdown(dimension: Dimension, rows: Row[], serving: Serving, selectio
   const header = [
     "",
     "",
-    "Requests",
+    "Sent",
     "Failed",
     heading("Inside", "budget"),
     heading(metrics.ttfo_ms.title, "median"),
@@ -134,7 +141,15 @@ function replicas({ cluster }: Serving): Child {
 /** A target that is busy or out has a row, though none of its requests has ended. */
 function targetsOf(serving: Serving, { targets }: Selection): Row[] {
   const times = { p50: null, p95: null, p99: null };
-  const counts = { requests: 0, failed: 0, cancelled: 0, failed_over: 0, met: 0, missed: 0 };
+  const counts = {
+    requests: 0,
+    failed: 0,
+    cancelled: 0,
+    failed_over: 0,
+    met: 0,
+    missed: 0,
+    slow: 0,
+  };
   const blank = { ...counts, wait_ms: times, total_ms: times, cost_usd: null, unpriced: 0 };
   const unseen = serving.targets
     .filter(({ cause, in_flight }) => cause !== null || (in_flight > 0 && location.search === ""))

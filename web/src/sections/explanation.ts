@@ -37,7 +37,7 @@ function partsOf({ parts_ms }: Split, api: string) {
 function basisOf({ basis, parts_ms }: Split, part: Part): string {
   if (part === "other") return "the remainder";
   const unloaded = part === "queue" && basis.queue === "measured" && parts_ms.queue === 0;
-  return unloaded ? "no load was applied" : (basis[part] ?? "not measured");
+  return unloaded ? "no request queued" : (basis[part] ?? "not measured");
 }
 
 function partRows(of: Split, api: string, path: string, keyed: boolean): Child[][] {
