@@ -21,6 +21,18 @@ const Option* any_of(std::span<const Option> options, Random& random, const auto
   return found;
 }
 
+// A server is as quick as ever until its last slot is taken, so no forecast sees a queue coming.
+const Option& or_emptier_replica(const Option& best, std::span<const Option> options) {
+  const Option* found = &best;
+  for (const Option& option : options) {
+    const bool alike = best.model && option.model == best.model && option.quality == best.quality;
+    if (best.may_be_full && alike && option.known && option.in_flight < found->in_flight &&
+        option.idle_wait_ms <= 2 * best.wait_ms)
+      found = &option;
+  }
+  return *found;
+}
+
 }  // namespace
 
 std::tuple<int, double> rank_of(const Option& option) {
@@ -46,9 +58,10 @@ const Option& best_of(std::span<const Option> options, Random& random) {
   for (const Option& option : options) {
     if (is_level(option)) fewest = std::min(fewest, option.in_flight);
   }
-  return *any_of(options, random, [&](const Option& option) {
+  const Option* chosen = any_of(options, random, [&](const Option& option) {
     return is_level(option) && option.in_flight == fewest;
   });
+  return or_emptier_replica(*chosen, options);
 }
 
 const Option& choose(std::span<const Option> options, double exploration, Random& random) {
@@ -67,7 +80,7 @@ const Option& choose(std::span<const Option> options, double exploration, Random
     return could_win(option) &&
            (worth_trying ? draw < new_target_share : option.neglected && draw < exploration);
   });
-  return other != nullptr ? *other : best;
+  return other != nullptr ? or_emptier_replica(*other, options) : best;
 }
 
 }  // namespace tokenpace::routing

@@ -3,6 +3,7 @@
 // Chooses among the targets that could take a request, and explores the less known ones.
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <tuple>
 
@@ -17,11 +18,13 @@ struct Option {
   bool known = false;      // enough of its requests have been seen
   bool likely = false;     // to meet every clause
   bool promising = false;  // its last few requests would have met them
-  double wait_ms = 0;
+  double wait_ms = 0, idle_wait_ms = 0;
   std::int64_t in_flight = 0;
   bool quiet = false;      // nothing there is waiting for a token
   bool neglected = false;  // it has had no request for a while
   bool wants_probe = false;
+  bool may_be_full = false;  // it has not lately answered promptly with so many in flight
+  std::optional<std::uint64_t> model;
 
   // For a prompt with a prefix to follow.
   std::uint64_t draw = 0;  // a hash of the target and the prompt's start; 0 without one

@@ -153,6 +153,9 @@ void list_options(const RouteRequest& route_request, Mask among, Instant at,
                                   .output_cap = route_request.output_cap};
     option.known = true;
     option.wait_ms = forecaster->wait_ms(question.features, 0.5) + overdue_ms;
+    option.idle_wait_ms = forecaster->idle_wait_ms(question.features) + overdue_ms;
+    option.may_be_full = !forecaster->has_room_at(question.features.in_flight);
+    option.model = route_request.route->candidates[index].model;
     option.likely = meets_all(route_request, *forecaster, question, 1 - health.failure_share);
     question.lately = true;
     option.promising = !option.likely && meets_all(route_request, *forecaster, question, 1);

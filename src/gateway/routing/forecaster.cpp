@@ -59,6 +59,11 @@ void Forecaster::learn_wait(const WaitFeatures& features, double ms) {
   const bool first_few = ++seen_ <= fewest_to_trust;
   if (first_few) fit_.add(features, ms);
   const double ratio = ms / scale_ms(features);
+  WaitFeatures alone = features;
+  alone.in_flight = 0;
+  prompt_in_flight_ = ms <= 2 * scale_ms(alone)
+                          ? std::max(prompt_in_flight_, features.in_flight)
+                          : std::clamp(features.in_flight - 1, 0.0, prompt_in_flight_);
   ratios_.add(ratio);
   ratios_by_length_[band_of(features)].add(ratio);
   latest_.at(seen_ % latest_.size()) = ratio * level_;

@@ -38,6 +38,12 @@ class Forecaster {
   void learn_whole(const Pace& pace, double ms);  // of a call that does not stream
 
   [[nodiscard]] std::int64_t seen() const { return seen_; }
+  // Has it lately answered promptly, with that many others in flight?
+  [[nodiscard]] bool has_room_at(double in_flight) const { return in_flight <= prompt_in_flight_; }
+  [[nodiscard]] double idle_wait_ms(WaitFeatures features) const {
+    features.in_flight = features.prefilling_tokens = 0;
+    return scale_ms(features);
+  }
   [[nodiscard]] double wait_ms(const WaitFeatures& features, double share) const;
   [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& features) const;
   // The mean of the waits that were longer than `ms`. Nothing where none was.
@@ -76,6 +82,7 @@ class Forecaster {
 
   WaitFit fit_;
   std::int64_t seen_ = 0;
+  double prompt_in_flight_ = 0;
   std::array<double, 5> latest_{1, 1, 1, 1, 1};  // ratios of wait to fit
   double level_ = 1;                             // a change that the fit has yet to catch up with
   Window ratios_{ratios_kept};                   // ratios of wait to forecast
