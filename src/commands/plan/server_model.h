@@ -1,0 +1,44 @@
+#pragma once
+// A small model of one replica of a server. docs/design/plan.md describes it.
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace tokenpace::plan {
+
+enum class Prefill : std::uint8_t {
+  side_by_side,  // no prompt waits for another
+  in_turn,
+  together,  // all that waited are read in one batch, and have their first tokens at its end
+};
+constexpr std::array<std::string_view, 3> names_of(Prefill /*tag*/) {
+  return {"side_by_side", "in_turn", "together"};
+}
+
+struct ServerModel {
+  // How one request differed from the fit.
+  struct Noise {
+    double wait = 1, pace = 1, stall_ms = 0;
+  };
+
+  double fixed_ms = 0, fixed_ms_per_other = 0;  // for each other request that runs
+  double prefill_ms = 0;                        // for a token that is not cached
+  double prefill_ms_per_context = 0;            // and for each token before it
+  Prefill prefill = Prefill::side_by_side;
+  double prefill_blocks = 0;  // the share of generation that stops during a prefill
+  double token_ms = 0, token_ms_per_other = 0, batch_exponent = 1;
+  std::optional<std::int64_t> slots;  // absent where no request was seen to wait for one
+  double cache_tokens = 0;            // may be infinite
+  std::optional<std::array<double, 3>> usd_per_token;  // not cached, cached and output
+  std::vector<Noise> noise{{}};
+
+  // What the measurements could show.
+  std::int64_t requests = 0, most_at_once = 0, most_generating = 0;
+  std::optional<std::int64_t> fewest_slots;  // that would explain them too
+  bool knows_first_tokens = false, knows_prefill = false, knows_cache = false;
+  double speed_error = 0;  // the standard error of its times, as a share
+};
+
+}  // namespace tokenpace::plan
