@@ -52,7 +52,7 @@ tokenpace_layer(ownership FOLDERS gateway/ownership USES telemetry dialect)
 tokenpace_layer(proxy FOLDERS gateway/proxy USES ownership prompt translate config)
 file(GLOB techniques CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} gateway/techniques/*)
 list(FILTER techniques EXCLUDE REGEX "\\.")
-tokenpace_layer(techniques FOLDERS gateway/techniques ${techniques} USES proxy
+tokenpace_layer(techniques FOLDERS gateway/techniques ${techniques} USES proxy workload
                 PRIVATE tomlplusplus::tomlplusplus)
 tokenpace_layer(gateway
                 FOLDERS gateway/passthrough gateway/cluster gateway/websocket gateway/server
@@ -60,10 +60,11 @@ tokenpace_layer(gateway
 
 # The commands of one layer share its build time, and none of them uses another.
 tokenpace_layer(command_common FOLDERS commands/common USES distributed render import sim)
+tokenpace_layer(plan FOLDERS commands/plan USES command_common routing)
 tokenpace_layer(basic_commands
                 FOLDERS commands/bench commands/compare commands/explain commands/pick
                         commands/report commands/runs
-                USES command_common techniques)
+                USES plan techniques)
 tokenpace_layer(derived_commands FOLDERS commands/demo commands/tokens commands/tune
                 USES basic_commands)
 tokenpace_layer(server_commands FOLDERS commands/serve commands/sim commands/watch

@@ -9,6 +9,7 @@ Command collect_command();
 Command compare_command();
 Command explain_command();
 Command pick_command();
+Command plan_command();
 Command report_command();
 Command runs_command();
 Command serve_command();

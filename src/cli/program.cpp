@@ -18,6 +18,7 @@ constexpr const char* program_examples = R"(Examples:
   tokenpace bench localhost:8080 --budget voice  fast enough for a voice app?
   tokenpace explain localhost:8080               where does the wait come from?
   tokenpace pick small large --budget chat       which model fits?
+  tokenpace plan --run last --scale 3            how many replicas for that?
   tokenpace compare main.jsonl last              was that change real?
   tokenpace tune llama.cpp --model m.gguf        which engine settings?
   tokenpace report last --html run.html          a page to look at and share
@@ -55,10 +56,10 @@ ExitStatus run_command(const std::vector<std::string>& words) {
         .name = "tokenpace",
         .summary = "Measures an LLM endpoint's latency, and says whether it meets a budget.",
         .examples = program_examples,
-        .commands = {bench_command(), explain_command(), pick_command(), compare_command(),
-                     tokens_command(), report_command(), watch_command(), tune_command(),
-                     serve_command(), collect_command(), runs_command(), sim_command(),
-                     demo_command()}};
+        .commands = {bench_command(), explain_command(), pick_command(), plan_command(),
+                     compare_command(), tokens_command(), report_command(), watch_command(),
+                     tune_command(), serve_command(), collect_command(), runs_command(),
+                     sim_command(), demo_command()}};
     add_encoding_flag(program);
     program.commands.push_back(completions_command(program));
     program.commands.push_back(manual_command(program));

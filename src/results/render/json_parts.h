@@ -22,6 +22,8 @@ inline void write_interval(JsonWriter& json, const stats::Interval& interval) {
   json.begin_array().value(tidy(interval.low)).value(tidy(interval.high)).end_array();
 }
 
+void write_distribution(JsonWriter& json, const Distribution& figures);
+
 // The object that a command prints for --json. It opens with the version of the schema.
 class JsonOutput : public JsonWriter {
  public:

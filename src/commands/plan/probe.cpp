@@ -1,0 +1,77 @@
+#include "commands/plan/probe.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/lists.h"
+#include "commands/plan/fit.h"
+#include "stats/percentile.h"
+
+namespace tokenpace::plan {
+namespace {
+
+double percentile_of(const Traffic& traffic, double Request::* length, double percent) {
+  std::vector<double> lengths = map_to_vector(traffic.requests, length);
+  return stats::select_percentile(lengths, percent);
+}
+
+loadgen::BenchmarkSpec step_of(loadgen::BenchmarkSpec step, std::int64_t users,
+                               double longest_input, double longest_output) {
+  const auto range = [](double from, double to) { return fmt::format("{:.0f}..{:.0f}", from, to); };
+  Conditions& conditions = step.conditions;
+  conditions.input_lengths = range(std::max(longest_input / 8, 16.0), longest_input);
+  conditions.output_lengths = range(longest_output / 3, longest_output);
+  step.workload = {.input = loadgen::parse_lengths("--probe", *conditions.input_lengths),
+                   .output = loadgen::parse_lengths("--probe", *conditions.output_lengths),
+                   .output_chosen = true};
+  conditions.input_tokens = step.workload.input.median();
+  conditions.output_tokens = step.workload.output.median();
+  conditions.purpose = users == 1 ? Purpose::lengths : Purpose::step;
+  conditions.concurrency = users;
+  conditions.max_requests = std::max<std::int64_t>(3 * users, 12);
+  conditions.max_duration_ms.reset();
+  conditions.warmup = users == 1 ? 1 : 0;
+  step.one_of_many = true;
+  return step;
+}
+
+}  // namespace
+
+std::vector<loadgen::BenchmarkSpec> probe_steps(const loadgen::BenchmarkSpec& base,
+                                                const Traffic& traffic) {
+  const double output = std::clamp(1.5 * percentile_of(traffic, &Request::output, 50), 24.0, 192.0);
+  const auto input = [&](double percent) {
+    return std::max(percentile_of(traffic, &Request::input, percent), 96.0);
+  };
+  std::vector steps{step_of(base, 1, input(99), output)};
+  for (std::int64_t users = 2; users <= (base.conditions.hosted ? 32 : 512); users *= 2)
+    steps.push_back(step_of(base, users, input(50), output));
+  return steps;
+}
+
+std::vector<Traffic> run_probe(std::span<const loadgen::BenchmarkSpec> steps, LiveRun& live,
+                               Duration time) {
+  const Instant deadline = now() + time;
+  std::vector<Record> records;
+  live.on_record = [&](const Record& record) { records.push_back(record); };
+  std::vector<Traffic> measured;
+  for (const loadgen::BenchmarkSpec& step : steps) {
+    const Instant began = now();
+    const results::ResultSummary& result = live.measure({step}).front();
+    if (result.succeeded > 0) measured.push_back(traffic_of(result.info.conditions, records));
+    records.clear();
+    const StopReason ending = result.info.ending;
+    if (ending == StopReason::interrupted || ending == StopReason::max_cost ||
+        ending == StopReason::quota || 5 * result.succeeded < 4 * result.requests ||
+        measured.empty())
+      break;
+    const auto model = fit_server(measured);
+    if (model && model->slots && step.conditions.concurrency >= 2 * *model->slots) break;
+    if (now() + (now() - began) > deadline) break;
+  }
+  live.on_record = nullptr;
+  return measured;
+}
+
+}  // namespace tokenpace::plan
