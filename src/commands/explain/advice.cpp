@@ -205,10 +205,29 @@ class Adviser {
     return true;
   }
 
+  // Returns false where the records do not show what their prompts share.
+  bool on_known_sharing(Advice advice) {
+    stats::Moments shared;
+    for (const Wait& wait : waits_) {
+      if (wait.shared_tokens) shared.add(std::max(*wait.shared_tokens, wait.cached_tokens));
+    }
+    if (2 * shared.n < static_cast<double>(waits_.size())) return false;
+    const double fresh = found_.input_size - found_.cached_tokens;
+    const double missed = shared.mean - found_.cached_tokens;
+    if (fresh <= 0 || missed < 0.1 * found_.input_size) return true;
+    advice.saved_ms = std::min(mean_.ms(Part::prefill) * missed / fresh, saved_at_length(0));
+    advice.evidence = fmt::format(
+        "{:.0f}% of each prompt repeats an earlier one, and the server reported {:.0f}% as cached. "
+        "Prefill takes {}.",
+        100 * shared.mean / found_.input_size, 100 * found_.cached_tokens / found_.input_size,
+        part_of_wait(Part::prefill));
+    if (!mean_.knows(Part::prefill)) advice.saved_ms.reset();
+    offer_less_work(std::move(advice));
+    return true;
+  }
+
   void on_caching() {
     if (found_.cached_tokens > found_.input_size / 2 || conditions_.cache_mode == "warm") return;
-    // A cache that reports hits on real prompts already saves all that they share.
-    if (real_prompts() && found_.cached_tokens > 0) return;
     std::string apply = "Put what every request shares first, and keep it byte for byte the same";
     if (conditions_.api == "anthropic") apply += "; mark its end with cache_control";
     if (conditions_.provider == "openai" || conditions_.provider == "azure")
@@ -221,6 +240,9 @@ class Adviser {
                   fmt::format("Prefill takes {}. This assumes that 90% of a prompt can be shared.",
                               part_of_wait(Part::prefill)),
                   apply + ". Check with --cache warm."};
+    if (on_known_sharing(advice)) return;
+    // A cache that reports hits on real prompts already saves all that they share.
+    if (real_prompts() && found_.cached_tokens > 0) return;
     if (real_prompts() && !found_.warm_prefix) {
       offer_caching_unmeasured(std::move(advice));
       return;
@@ -351,7 +373,7 @@ class Adviser {
                      lower_the_effort, found_.tail.ms(Part::thinking)});
     // Stalls are not the model's work.
     std::vector<double> rests;
-    for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait));
+    for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait) - wait.detour_ms);
     const double own = mean_.ms(Part::prefill) + mean_.ms(Part::generation) +
                        std::clamp(stats::median(rests).value_or(0), 0.0, mean_.ms(Part::other));
     if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||

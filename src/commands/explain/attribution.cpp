@@ -180,10 +180,37 @@ stats::Moments WaitModel::rests(std::span<const Wait> waits, bool Wait::* kind,
   return moments;
 }
 
+// Slow requests pile up, so they look loaded. But a queue is longer for those with more ahead.
+std::optional<double> WaitModel::slow_spell_above_ms(std::span<const Wait> waits) const {
+  constexpr std::size_t fewest = 8;
+  double longest = 0;
+  for (const Wait& wait : waits) longest = std::max(longest, rest_ms(wait));
+  const double level = (baseline_sorted_[baseline_sorted_.size() / 2] + longest) / 2;
+  std::vector<std::pair<double, double>> slow;  // each with how many were open, itself included
+  stats::Moments usual;
+  for (const Wait& wait : waits) {
+    if (rest_ms(wait) > level) slow.emplace_back(wait.in_flight + 1, rest_ms(wait));
+    if (rest_ms(wait) <= level) usual.add(rest_ms(wait));
+  }
+  if (slow.size() < fewest) return std::nullopt;
+  std::ranges::sort(slow, {}, [](const auto& each) { return each.first; });
+  std::array<stats::Moments, 2> open;
+  std::array<stats::Moments, 2> rest;
+  for (std::size_t i = 0; i < slow.size(); ++i) {
+    open.at(2 * i / slow.size()).add(slow[i].first);
+    rest.at(2 * i / slow.size()).add(slow[i].second);
+  }
+  const bool stands_apart = usual.mean + (4 * std::sqrt(usual.variance())) < level;
+  return stands_apart && open[1].mean > 1.25 * open[0].mean && rest[1].mean < 1.05 * rest[0].mean
+             ? std::optional(level)
+             : std::nullopt;
+}
+
 std::optional<double> WaitModel::doubtful_above_ms(std::span<const Wait> waits) const {
   constexpr double rare = 0.2, risk = 0.05;
   const stats::Moments loaded = rests(waits, &Wait::loaded);
   if (!stats::clearly_above(loaded, baseline_)) return std::nullopt;
+  if (const auto level = slow_spell_above_ms(waits)) return level;
   // A standard deviation up, so that the usual requests' noise stays below it.
   const double level = loaded.mean + std::sqrt(loaded.variance());
   stats::Moments slow_in_flight;

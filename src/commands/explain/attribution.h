@@ -84,6 +84,7 @@ class WaitModel {
   [[nodiscard]] bool round_trip_from_listing() const { return from_listing_; }
 
  private:
+  [[nodiscard]] std::optional<double> slow_spell_above_ms(std::span<const Wait> waits) const;
   struct Known {
     double network = 0, queue = 0, prefill = 0, cold_start = 0, thinking = 0, generation = 0,
            silence = 0;

@@ -11,6 +11,7 @@
 #include "commands/common/live_run.h"
 #include "commands/common/result_printer.h"
 #include "commands/common/stored_runs.h"
+#include "commands/explain/forecast_savings.h"
 #include "commands/explain/render.h"
 #include "commands/explain/study.h"
 #include "commands/explain/task_groups.h"
@@ -80,9 +81,10 @@ ExitStatus show(std::span<const Explanation> all, std::span<const OtherGroup> ot
   return file.write(page, summary, ExitStatus::done);
 }
 
-ExitStatus show(const WaitLog& log, const results::RunSummary& summary,
-                const ExplainOptions& options, PageFile& file) {
-  const auto found = explain_wait(log.phases(summary.infos()), options.percentile);
+ExitStatus show(const WaitLog& log, const ForecastSavings& savings,
+                const results::RunSummary& summary, const ExplainOptions& options, PageFile& file) {
+  auto found = explain_wait(log.phases(summary.infos()), options.percentile);
+  if (found) savings.apply_to(*found, summary.infos());
   if (found) return show(std::span(&*found, 1), {}, summary, {}, options, file);
   if (print_why_all_failed(summary.results)) return file.write(summary, ExitStatus::no_result);
   print_error(
@@ -153,6 +155,7 @@ ExitStatus explain_calls_in(const std::vector<StoredRun>& runs, const std::strin
                             const ExplainOptions& options, PageFile& page) {
   std::vector<std::string> targets;
   WaitLog log;
+  ForecastSavings savings;
   results::RunSummary summary{.run = runs.front().run};
   for (const StoredRun& stored : runs) {
     for (const ResultInfo& original : stored.results) {
@@ -163,7 +166,10 @@ ExitStatus explain_calls_in(const std::vector<StoredRun>& runs, const std::strin
       if (purpose != Purpose::direct && purpose != Purpose::lengths) add_once(targets, target);
       ResultInfo info = original;
       if (runs.size() > 1) info.index = std::ssize(summary.results);
-      const auto keep = [&](const Record& record) { log.add(info.index, record); };
+      const auto keep = [&](const Record& record) {
+        log.add(info.index, record);
+        savings.add(info.index, record);
+      };
       const results::Observations observations = stored.observe(original, keep);
       log.add_shares(info.index, observations.stages().shares(options.percentile));
       summary.results.push_back(results::summarise(info, observations));
@@ -176,7 +182,7 @@ ExitStatus explain_calls_in(const std::vector<StoredRun>& runs, const std::strin
                             join(targets, ", ")),
                 fmt::format("Choose one, as in --run {}:{}.", name, targets.front()));
   }
-  return show(log, summary, options, page);
+  return show(log, savings, summary, options, page);
 }
 
 ExitStatus explain_stored(std::string name, ExplainOptions options) {
@@ -266,6 +272,7 @@ ExitStatus run_explain(ExplainOptions options) {
   if (!run.begin()) return ExitStatus::done;
   if (options.metrics_url) metrics.require();
   WaitLog log;
+  ForecastSavings savings;
   run.on_start = [&](const ResultInfo& info) {
     if (has_an_engine) metrics.begin(info);
   };
@@ -276,10 +283,11 @@ ExitStatus run_explain(ExplainOptions options) {
   };
   run.on_record = [&](const Record& record) {
     log.add(record.result, record);
+    savings.add(record.result, record);
     if (!record.warmup) stages[record.result].add(record);
   };
   run_study(study, run, log);
-  return run.finish(show(log, run.summary(), options, page));
+  return run.finish(show(log, savings, run.summary(), options, page));
 }
 
 }  // namespace tokenpace::explain

@@ -205,9 +205,8 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "The queue is all the time that load added: waiting for a slot and sharing a batch look "
       "alike from outside.");
   say(model.doubtful_above_ms(waits).has_value(),
-      "A few requests were far slower than the rest. Too few met an idle server to show whether "
-      "load caused that, so it counts under Other. Measure for longer at concurrency 1, to see if "
-      "they stay.");
+      "Some requests were far slower than the rest. The measurements do not show that load caused "
+      "that, so it counts under Other. Measure for longer at concurrency 1, to see if they stay.");
   say(!mean.knows(Part::prefill) && model.chunk_in_doubt(),
       "The wait grows in steps, as where an engine prefills in whole chunks. These lengths do not "
       "show their size, so prefill cannot be separated from Other. More varied lengths would.");

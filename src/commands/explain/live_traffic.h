@@ -9,6 +9,7 @@
 namespace tokenpace::explain {
 
 // The JSON of `explain` without its results, or "null" where none of them succeeded.
-std::string explain_live_traffic(const ResultInfo& info, std::span<const Record> records);
+std::string explain_live_traffic(const ResultInfo& info, std::span<const Record> records,
+                                 bool shows_load);
 
 }  // namespace tokenpace::explain

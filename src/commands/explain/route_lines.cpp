@@ -53,7 +53,8 @@ std::vector<RouteLine> route_lines_for(const Advice& advice, const Explanation& 
     return {{"compress = { level = 2, keep = 0.67 }", "if they are tool results or in <context>"}};
   if (code == "keep_warm") return {{"keep_warm = {}", "a request every 4 min, at most $1 a day"}};
   if (code == "smaller_model")
-    return {{R"(complexity = { fast = "small" })", "simple requests go to the target small"},
+    return {{R"(complexity = { fast = "small" })",
+             "simple requests go to a faster target, here called small"},
             {R"(cascade = { fast = "small" })", "or all do, and are refined afterwards"}};
   if (code == "output_limit") return for_a_total(advice, found);
   if (code == "engine_settings" && (engine == "vllm" || engine == "sglang"))

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <set>
 
 #include "base/units.h"
@@ -48,7 +49,18 @@ std::vector<TailFactor> suspects_in(std::span<const Wait> waits, Operation opera
          return wait.rested || (!wait.loaded && wait.load_ms > wait.ttft_ms / 2);
        }},
       {"new_connections", "requests that opened a connection",
-       [](const Wait& wait) { return wait.setup_ms > 0; }}};
+       [](const Wait& wait) { return wait.setup_ms > 0; }},
+      {"other_attempts", "requests that first waited at another target",
+       [](const Wait& wait) { return wait.detour_ms > 1; }}};
+  constexpr std::size_t most_tenants = 50;
+  std::map<std::string, const std::string*> tenants;
+  for (const Wait& wait : waits) {
+    if (wait.tenant && tenants.size() < most_tenants)
+      tenants.try_emplace(*wait.tenant, wait.tenant.get());
+  }
+  for (const auto& [name, tenant] : tenants)
+    suspects.push_back({"tenant", "the tenant " + printable(name),
+                        [tenant](const Wait& wait) { return wait.tenant.get() == tenant; }});
   const auto add_quarter = [&](const char* code, const auto& describe,
                                double (*figure)(const Wait&)) {
     const auto least = top_quarter(waits, figure);

@@ -131,6 +131,16 @@ void WaitLog::add(std::int64_t result, const Record& record) {
   }
   if (record.prefix_break) ++phase.prefix_breaks[*record.prefix_break];
   Wait& wait = phase.waits.emplace_back(wait_of(record, operation));
+  if (record.tenant)
+    wait.tenant =
+        tenants_.try_emplace(*record.tenant, std::make_shared<const std::string>(*record.tenant))
+            .first->second;
+  if (record.request_hash) {
+    SharingTree& prompts = prompts_[result];
+    wait.shared_tokens =
+        prompts.shared_tokens(prompts.add({record.prefix_hashes.value_or(""), *record.request_hash,
+                                           std::llround(wait.input_size), record.cached_tokens}));
+  }
   if (operation == Operation::generation) return;
   // No other call thinks: all before its first output is the server's work, or silence.
   wait.silence_ms = std::min(record.leading_silence_ms.value_or(0), wait.wait_ms());

@@ -8,6 +8,7 @@
 
 #include "model/record.h"
 #include "model/run.h"
+#include "model/sharing.h"
 #include "results/summary/stage_shares.h"
 
 namespace tokenpace::explain {
@@ -27,6 +28,7 @@ struct Wait {
   std::optional<double> queue_ms, prefill_ms, load_ms;  // as the server reported them
   double input_size = 0;                                // see input_size.h
   double cached_tokens = 0, output_tokens = 0;
+  std::optional<double> shared_tokens;  // with an earlier prompt, where the record has hashes
   double reasoning_tokens = 0;
   double hidden_tokens = 0;  // of reasoning that was not streamed
   CacheState cache = CacheState::unknown;
@@ -37,6 +39,7 @@ struct Wait {
   bool loaded = false;      // other requests of ours were on the server
   bool rested = false;      // or none had been for a while
   std::shared_ptr<const std::string> stages;  // of a turn
+  std::shared_ptr<const std::string> tenant;
 
   [[nodiscard]] double wait_ms() const { return ttfo_ms.value_or(ttft_ms) + generated_ms; }
 };
@@ -76,6 +79,8 @@ class WaitLog {
 
   std::map<std::int64_t, Phase> by_result_;
   std::map<std::int64_t, std::size_t> stage_bytes_;
+  std::map<std::string, std::shared_ptr<const std::string>> tenants_;
+  std::map<std::int64_t, SharingTree> prompts_;
 };
 
 }  // namespace tokenpace::explain
