@@ -23,6 +23,7 @@ Command compare_command() {
   compare::CompareRule& rule = options->rule;
   const auto set_tolerance = [&rule](Text name, Text text) {
     rule.tolerance = parse_share(name, text);
+    rule.tolerance_given = true;
     if (rule.tolerance >= 1)
       throw Error(name + " must be under 100%.", "Write it like 5% or 0.05.");
   };
@@ -38,7 +39,8 @@ Command compare_command() {
               options->bench,
               {{"RUN", "",
                 "Before and after: two runs (an id, last or a file of\nrecords), or two targets to "
-                "measure alternately.\nRUN:KEY=VALUE is a part of a run: last:release=1.4",
+                "measure alternately.\nRUN:KEY=VALUE is a part of a run: last:release=1.4.\nOne "
+                "run of a gateway compares the arms of its trial",
                 texts_into(options->bench.targets), true},
                {"--tolerance", "SHARE", "Ignore a change smaller than this (default 5%)",
                 set_tolerance},

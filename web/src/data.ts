@@ -1,5 +1,7 @@
 // What the program embeds in a page. `summary` is exactly what --json prints.
 import type { Serving } from "./console/data";
+import type { Plan } from "./sections/plan";
+import type { Agreement, Trial } from "./sections/trials";
 
 export type Verdict = "pass" | "fail" | "undecided";
 export type Shift = "same" | "faster" | "slower" | "undecided";
@@ -185,6 +187,7 @@ export interface Run {
   results: Result[];
   tasks?: Task[];
   savings?: Saving[];
+  agreement?: Agreement[];
   capacities?: { passed: number | null; points: { result: number }[] }[];
 }
 
@@ -365,6 +368,8 @@ export type Page = Common &
     | { kind: "bench" | "report" | "watch" | "serve" | "collect"; summary: Run }
     | { kind: "explain"; summary: Explanation }
     | { kind: "pick"; summary: Pick }
+    | { kind: "plan"; summary: Plan & Run }
+    | { kind: "trial"; summary: Run & { trials: Trial[] } }
     | { kind: "tune"; summary: Tuning }
     | { kind: "compare"; summary: Comparison; results: Result[] }
   );

@@ -13,11 +13,13 @@ import { lengths } from "./sections/lengths";
 import { live } from "./sections/live";
 import { load } from "./sections/load";
 import { ranking } from "./sections/pick";
+import { planning } from "./sections/plan";
 import { savings } from "./sections/savings";
 import { slowest } from "./sections/slowest";
 import { stages, stagesByLoad } from "./sections/stages";
 import { tasks } from "./sections/tasks";
 import { traces } from "./sections/traces";
+import { agreement, trials } from "./sections/trials";
 import { tuning } from "./sections/tune";
 import { commands, verdict, warnings } from "./sections/verdict";
 import { week } from "./sections/week";
@@ -52,6 +54,7 @@ function figures(context: Context, tabled: boolean): Child {
       ? [history(context), weekly, curves(context), lengths(context)]
       : [curves(context), lengths(context), load(context), history(context), weekly],
     page.kind === "report" && savings(page.summary.savings ?? []),
+    page.kind === "report" && agreement(page.summary.agreement ?? []),
     page.kind !== "compare" && tasks(context, page.summary.tasks ?? []),
     slowest(context),
     failures(context),
@@ -112,6 +115,8 @@ function body(context: Context): Child {
   const { page } = context;
   if (page.kind === "serve" && page.live && "selection" in page.live)
     return gatewayConsole(context, page.live, page.summary, current.found);
+  if (page.kind === "plan") return [warnings(context), planning(context, page.summary)];
+  if (page.kind === "trial") return trials(page.summary.trials);
   const ofTraces =
     page.kind !== "compare" &&
     page.kind !== "explain" &&
@@ -143,7 +148,7 @@ function draw(): void {
     trouble(),
     verdict(context),
     body(context),
-    commands(context),
+    page.kind !== "serve" && commands(context),
     h(
       "footer",
       {},

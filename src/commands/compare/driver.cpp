@@ -13,6 +13,7 @@
 #include "commands/compare/comparison_stop.h"
 #include "commands/compare/render.h"
 #include "commands/compare/stored_sides.h"
+#include "commands/compare/trials.h"
 #include "model/source.h"
 #include "model/warning_code.h"
 #include "results/render/labels.h"
@@ -203,6 +204,7 @@ ExitStatus compare_live(CompareOptions& options) {
 
 ExitStatus run_compare(CompareOptions& options) {
   const std::vector<std::string>& names = options.bench.targets;
+  if (names.size() == 1 && names_a_run(names.front())) return compare_trials(options);
   if (names.size() != 2) {
     throw Error("compare needs two runs, or two targets.",
                 "Write it like tokenpace compare main.jsonl last, or with last:TARGET or "

@@ -42,7 +42,7 @@ struct CompareRule {
   double tolerance = 0.05;
   std::vector<Figure> gates;    // empty for the default
   std::optional<double> drift;  // the user's, in place of what is learnt
-  bool until_decided = false;
+  bool tolerance_given = false, until_decided = false;
 };
 
 struct Change {

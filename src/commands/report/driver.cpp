@@ -18,6 +18,7 @@
 #include "results/query/slicer.h"
 #include "results/render/savings.h"
 #include "results/render/tables.h"
+#include "results/render/trials.h"
 #include "results/render/waterfalls.h"
 #include "results/summary/budget_split.h"
 #include "results/summary/whole_run.h"
@@ -56,18 +57,25 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportO
   results::LatestTasks latest;
   std::vector<std::string_view> needs = results::SavingsLog::fields();
   append_all(needs, results::LatestTasks::fields());
+  needs.insert(needs.end(), {"checked", "agreed"});
+  std::map<std::pair<std::string, std::string>, results::Agreement> agreement;
   const StoredRun& stored = runs.front();
   results::add_results(summary, stored.results, [&](std::size_t /*place*/, const ResultInfo& info) {
     const std::optional<std::string>& route = info.conditions.route;
     const auto add = [&](const Record& record) {
       savings.add(*route, record);
       latest.add(record);
+      if (!record.checked || !record.agreed) return;
+      const std::string name(route_without_subrequest(*route));
+      agreement.try_emplace({name, *record.checked}, name, *record.checked)
+          .first->second.add(*record.agreed);
     };
     const bool relayed = route && !results::is_traced(info.conditions);
     return results::summarise(info,
                               relayed ? stored.observe(info, add, needs) : stored.observe(info));
   });
   summary.savings = savings.totals();
+  for (const auto& [key, each] : agreement) summary.agreement.push_back(each);
   summary.tasks = waterfalls_of(stored, latest.chosen());
   return summary;
 }
@@ -107,6 +115,7 @@ ExitStatus run_report(ReportOptions& options) {
     printed = ResultPrinter(options.json).finish(summary);
     if (printed && !options.json && !summary.selection && made_by(summary.run, Source::serve))
       print_result(results::render_savings(summary.savings, result_style()) +
+                   results::render_agreement(summary.agreement, result_style()) +
                    results::render_tasks(summary.tasks, result_style()));
   }
   if (!summary.selection && !options.json && !options.csv) point_to_findings(summary.run);

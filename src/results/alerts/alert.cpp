@@ -45,6 +45,7 @@ std::string spend_message(const Alert& alert, SpendPeriod period, const std::str
 
 std::string alert_message(const Alert& alert, const Conditions& conditions,
                           const std::optional<std::string>& tenant) {
+  if (!alert.message.empty()) return alert.message;
   if (alert.period) return spend_message(alert, *alert.period, tenant.value_or(""));
   const std::string who = alert_subject(conditions, tenant);
   const std::string noun = conditions.imported || conditions.route ? noun_of(conditions) : "probe";

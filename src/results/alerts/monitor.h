@@ -20,10 +20,13 @@ enum class AlertEvent : std::uint8_t {
   stalled,
   target_ejected,
   spend_near_limit,
+  trial_stopped,
+  answers_paused,
 };
-constexpr std::array<std::string_view, 8> names_of(AlertEvent /*tag*/) {
+constexpr std::array<std::string_view, 10> names_of(AlertEvent /*tag*/) {
   return {"budget_broken",     "latency_shifted", "recovered",      "latency_settled",
-          "no_longer_watched", "stalled",         "target_ejected", "spend_near_limit"};
+          "no_longer_watched", "stalled",         "target_ejected", "spend_near_limit",
+          "trial_stopped",     "answers_paused"};
 }
 
 struct Alert {
@@ -36,6 +39,7 @@ struct Alert {
   std::optional<double> usual_ms, now_ms;
   std::optional<SpendPeriod> period;  // where it is about a key's dollar limit
   std::optional<double> spent_usd, limit_usd;
+  std::string message;  // where it has one of its own
 
   [[nodiscard]] bool firing() const {
     return event != AlertEvent::recovered && event != AlertEvent::latency_settled &&

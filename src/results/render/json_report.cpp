@@ -7,30 +7,13 @@
 #include "model/source.h"
 #include "results/render/headline.h"
 #include "results/render/json_parts.h"
+#include "results/render/trials.h"
 #include "results/render/wording.h"
 #include "results/summary/capacity.h"
 #include "results/summary/warm_gain.h"
 
 namespace tokenpace::results {
 namespace {
-
-void write_distribution(JsonWriter& json, const Distribution& figures) {
-  const auto figure = [&](std::string_view name, double value) {
-    json.field(name, figures.n > 0 ? tidy(value) : Value{});
-  };
-  json.begin_object().field("n", figures.n);
-  for (const int percent : Distribution::percents) {
-    figure(fmt::format("p{}", percent), figures.at(percent).value);
-  }
-  figure("mean", figures.mean);
-  figure("min", figures.min);
-  figure("max", figures.max);
-  json.key("intervals").begin_object();
-  for (const int percent : Distribution::percents) {
-    write_interval(json.key(fmt::format("p{}", percent)), figures.at(percent).interval);
-  }
-  json.end_object().end_object();
-}
 
 void write_clause(JsonWriter& json, const ClauseVerdict& judged, std::optional<double> observed) {
   const Clause& clause = judged.clause;
@@ -174,6 +157,24 @@ void write_stage_shares(JsonWriter& json, const std::optional<StageShares>& shar
   }
 }
 
+void write_distribution(JsonWriter& json, const Distribution& figures) {
+  const auto figure = [&](std::string_view name, double value) {
+    json.field(name, figures.n > 0 ? tidy(value) : Value{});
+  };
+  json.begin_object().field("n", figures.n);
+  for (const int percent : Distribution::percents) {
+    figure(fmt::format("p{}", percent), figures.at(percent).value);
+  }
+  figure("mean", figures.mean);
+  figure("min", figures.min);
+  figure("max", figures.max);
+  json.key("intervals").begin_object();
+  for (const int percent : Distribution::percents) {
+    write_interval(json.key(fmt::format("p{}", percent)), figures.at(percent).interval);
+  }
+  json.end_object().end_object();
+}
+
 void write_results(JsonWriter& json, const std::vector<ResultSummary>& results) {
   json.objects("results", results,
                [&](const ResultSummary& result) { write_result(json, result); });
@@ -214,6 +215,7 @@ std::string render_json(const RunSummary& summary) {
   write_tasks(json, summary.tasks);
   if (!summary.selection)
     json.objects("savings", summary.savings, [&](const Saving& saving) { json.fields(saving); });
+  if (!summary.agreement.empty()) write_agreement(json, summary.agreement);
   return json.finish();
 }
 

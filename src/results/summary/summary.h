@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/run.h"
+#include "results/summary/agreement.h"
 #include "results/summary/charts.h"
 #include "results/summary/distribution.h"
 #include "results/summary/observations.h"
@@ -92,6 +93,7 @@ struct RunSummary {
   std::vector<ResultSummary> results;
   std::vector<Waterfall> tasks;  // the latest of a gateway's run
   std::vector<Saving> savings;   // by its techniques
+  std::vector<Agreement> agreement;
 
   std::optional<std::string> budget;  // that the results of live traffic or traces share out
   std::vector<Warning> unanswered;    // of its clauses that judge none of them

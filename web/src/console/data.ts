@@ -1,10 +1,11 @@
 // What a gateway's page holds as `live`, and what its search answers.
 import type { Explanation, Fact, Stage, Task } from "../data";
+import type { Agreement, Trial } from "../sections/trials";
 
 export type Times = Record<"p50" | "p95" | "p99", number | null>;
 
 export interface Figures extends Record<
-  "requests" | "failed" | "cancelled" | "failed_over" | "met" | "missed",
+  "requests" | "failed" | "cancelled" | "failed_over" | "met" | "missed" | "slow",
   number
 > {
   wait_ms: Times;
@@ -51,7 +52,7 @@ export interface Selection {
   period_ms: number;
   periods: (Figures & { from: number })[];
   routes: Route[];
-  targets: (Row & { failed_attempts: number })[];
+  targets: (Row & { failed_attempts: number; outrun: number })[];
   models: Row[];
   tenants: Row[];
   slowest: Listed[];
@@ -84,6 +85,8 @@ export interface Serving {
     cause: "errors" | "silence" | "no_connection" | null;
   }[];
   limits: { key: string; period: "day" | "month"; spent_usd: number; limit_usd: number }[];
+  trials: Trial[];
+  agreement: Agreement[];
   cluster: { up: boolean; replicas: number } | null;
   /** What is wrong with the address. */
   error: string | null;

@@ -9,6 +9,7 @@ import { details } from "../sections/figures";
 import { lengths } from "../sections/lengths";
 import { slowest } from "../sections/slowest";
 import { tasks } from "../sections/tasks";
+import { agreement, trials } from "../sections/trials";
 import { warnings } from "../sections/verdict";
 import type { Context } from "../state";
 import type { Found, Selection, Serving } from "./data";
@@ -19,6 +20,7 @@ import { timeline } from "./timeline";
 import { traffic } from "./traffic";
 
 const consoleWarnings = ["store_failed", "records_dropped", "range_cut", "not_indexed"];
+const ownRequests = "These figures are this replica's, whatever is selected above.";
 
 function why(context: Context, { why: found, all }: Selection): Child {
   if (!found?.explanation) return null;
@@ -52,6 +54,8 @@ export function gatewayConsole(
     why(context, selection),
     notable(selection),
     spend(context, serving, selection),
+    trials(serving.trials, `${ownRequests} For all replicas, run tokenpace compare all.`),
+    agreement(serving.agreement, ownRequests),
     tasks(context, summary.tasks ?? []),
     latest !== null &&
       h(
