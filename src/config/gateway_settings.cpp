@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/json_writer.h"
 #include "base/value.h"
 #include "config/setting.h"
 #include "model/budget.h"
@@ -32,6 +33,22 @@ std::vector<std::string> read_targets(const Setting& setting) {
   return names;
 }
 
+std::string toml_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return json_string(without_credentials(text->get()));
+  std::vector<std::string> parts;
+  if (const auto* list = node.as_array()) {
+    for (const toml::node& item : *list) parts.push_back(toml_of(item));
+    return "[" + join(parts, ", ") + "]";
+  }
+  if (const auto* table = node.as_table()) {
+    for (const auto& [name, value] : *table)
+      parts.push_back(fmt::format("{} = {}", name.str(), toml_of(value)));
+    return parts.empty() ? "{}" : "{ " + join(parts, ", ") + " }";
+  }
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  return fmt::format("{}", node.value_or(0.0));
+}
+
 }  // namespace
 
 RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> techniques) {
@@ -44,6 +61,8 @@ RouteSettings read_route(const Setting& table, std::span<const TechniqueTable> t
   const std::vector<Setting> settings = table.members(known);
   for (const Setting& setting : settings) {
     const std::string& name = setting.name;
+    route.toml +=
+        fmt::format("{}{} = {}", route.toml.empty() ? "" : "\n", name, toml_of(setting.node));
     if (name == "targets") {
       route.targets = read_targets(setting);
       route.origin = setting.origin();

@@ -30,6 +30,7 @@ struct RouteSettings {
   static constexpr std::size_t most_targets = 64;
 
   std::string origin;  // "tokenpace.toml:3", for messages
+  std::string toml;    // its settings, one to a line, with no credential
   std::vector<std::string> targets, regions;
   std::vector<std::string> drop_tools;  // hosted tools that a translated request leaves out
   std::optional<std::string> budget;

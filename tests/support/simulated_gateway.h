@@ -267,7 +267,7 @@ class Gateway {
     }
     const auto& [name, settings] = *setup.routes.begin();
     for (const auto& technique : settings.techniques)
-      technique->prepare({name, settings, setup.targets, std::identity()});
+      technique->prepare({name, settings, setup.targets, std::identity(), setup.routes});
     return setup;
   }
 

@@ -158,18 +158,21 @@ gateway::Setup SetupReader::read() {
   for (const auto& [name, secret] : read_secrets(config))
     setup.keys.push_back({name, secret, config.keys.at(name)});
   std::map<std::string, std::string> shown;  // by the name as given, which may hold a password
+  const auto open_once = [&](const config::RouteSettings& route, const std::string& each) {
+    const bool typed = std::ranges::count(options_.targets, each) > 0;
+    if (!typed) check_known(each, route, config);
+    if (!shown.contains(each))
+      shown[each] = setup.targets.emplace_back(open(each, config, typed)).target.name;
+    return shown[each];
+  };
   for (auto& [name, route] : setup.routes) {
-    const auto open_once = [&, &own = route](const std::string& each) {
-      const bool typed = std::ranges::count(options_.targets, each) > 0;
-      if (!typed) check_known(each, own, config);
-      if (!shown.contains(each))
-        shown[each] = setup.targets.emplace_back(open(each, config, typed)).target.name;
-      return shown[each];
-    };
-    for (std::string& each : route.targets) each = open_once(each);
+    for (std::string& each : route.targets) each = open_once(route, each);
     check_route(name, route, setup);
+  }
+  for (const auto& [name, route] : setup.routes) {
     for (const auto& technique : route.techniques)
-      technique->prepare({name, route, setup.targets, open_once});
+      technique->prepare(
+          {name, route, setup.targets, std::bind_front(open_once, std::cref(route)), setup.routes});
   }
   for (const gateway::Key& key : setup.keys) check_key(key, setup);
   check_exposure(options_, setup);

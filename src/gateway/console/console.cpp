@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "gateway/console/search.h"
 #include "results/render/page.h"
+#include "results/render/trials.h"
 
 namespace tokenpace::console {
 namespace {
@@ -48,6 +49,8 @@ void write_status(JsonWriter& json, GatewayStatus status, const Viewer& viewer) 
   if (viewer) {
     status.routes.clear();
     status.targets.clear();
+    status.trials.clear();
+    status.agreement.clear();
     std::erase_if(status.spend, [&](const auto& each) { return each.key != viewer; });
   }
   json.field("at", wall_now()).field("key", viewer);
@@ -60,6 +63,8 @@ void write_status(JsonWriter& json, GatewayStatus status, const Viewer& viewer) 
     json.field("paused", target.paused).field("ejected_at", target.ejected_at);
     json.field("cause", target.ejected ? Value{std::string(target.cause)} : Value{});
   });
+  write_trials(json, status.trials);
+  write_agreement(json, status.agreement);
   json.objects("limits", status.spend, [&](const telemetry::KeySpend& each) {
     json.text("key", each.key).field("period", each.period);
     json.field("spent_usd", each.spent_usd).field("limit_usd", each.limit_usd);
@@ -163,6 +168,12 @@ Alarms Console::alarms_for(const Viewer& viewer, const GatewayStatus& status) {
   Alarms alarms{telemetry_.troubles(status, tenant_of(viewer))};
   if (viewer) return alarms;
   alarms.targets = status.targets;
+  for (const results::TrialFinding& trial : status.trials) {
+    if (trial.stopped) alarms.findings.push_back(*trial.stopped);
+  }
+  for (const results::Agreement& each : status.agreement) {
+    if (each.paused) alarms.findings.push_back(*each.paused);
+  }
   for (auto& other : sources_.other_replicas().value_or(std::vector<telemetry::AlertState>{}))
     append_all(alarms.elsewhere, std::move(other.present));
   return alarms;

@@ -25,10 +25,16 @@ RouteState state_of(const RouteTrouble& trouble) {
   return trouble.alert.firing() ? RouteState::broken : RouteState::recovering;
 }
 
+// A replica that gets no more requests never sees a recovery, so the others' later ones count.
+bool is_outdated(const RouteTrouble& own, const Present& present) {
+  const auto heard = present.heard_elsewhere.find(own.conditions.route.value_or(""));
+  return own.alert.event != results::AlertEvent::stalled &&
+         heard != present.heard_elsewhere.end() && heard->second > own.alert.at;
+}
+
 // Where both tell of one budget, it takes the worse of them, from the earlier start.
-std::vector<RouteTrouble> merged(std::vector<RouteTrouble> own,
-                                 std::span<const RouteTrouble> stored) {
-  for (const RouteTrouble& trouble : stored) {
+std::vector<RouteTrouble> merged(std::vector<RouteTrouble> own, const Present& present) {
+  for (const RouteTrouble& trouble : present.troubles) {
     const auto same = std::ranges::find_if(own, [&](const RouteTrouble& each) {
       return each.alert.event != results::AlertEvent::stalled &&
              each.conditions.route == trouble.conditions.route &&
@@ -39,9 +45,16 @@ std::vector<RouteTrouble> merged(std::vector<RouteTrouble> own,
       continue;
     }
     const WallTime since = std::min(same->alert.since, trouble.alert.since);
-    if (state_of(trouble) <= state_of(*same)) *same = trouble;
+    if (state_of(trouble) <= state_of(*same) || is_outdated(*same, present)) *same = trouble;
     same->alert.since = since;
   }
+  std::erase_if(own, [&](const RouteTrouble& each) {
+    return is_outdated(each, present) &&
+           std::ranges::none_of(present.troubles, [&](const RouteTrouble& stored) {
+             return stored.conditions.route == each.conditions.route &&
+                    stored.conditions.budget == each.conditions.budget;
+           });
+  });
   return own;
 }
 
@@ -85,12 +98,16 @@ results::Headline of_stored_requests(const std::optional<Present>& present) {
 }
 
 // Only the replica that has them can tell that requests hang, or that it has ejected a target.
-void add_elsewhere(results::Headline& headline, const Alarms& alarms) {
+void add_elsewhere(results::Headline& headline, const Alarms& alarms,
+                   const std::optional<Present>& present) {
   constexpr std::size_t most = 5;
   std::vector<std::string> sentences;
   for (const telemetry::Incident& incident : alarms.elsewhere) {
     const std::string sentence = "On another replica: " + incident.message;
-    if (incident.route && headline.color != results::Color::red) {
+    const bool in_the_store = !incident.stalled && present &&
+                              present->heard_elsewhere.contains(incident.route.value_or(""));
+    if (incident.route && !incident.finding && !in_the_store &&
+        headline.color != results::Color::red) {
       headline = {std::string(name_of(incident.stalled ? RouteState::stalled : RouteState::broken)),
                   results::Color::red,
                   {sentence}};
@@ -108,7 +125,7 @@ void add_elsewhere(results::Headline& headline, const Alarms& alarms) {
 results::Headline live_headline(const Alarms& alarms, const std::optional<Present>& present,
                                 WallTime at) {
   const std::vector<RouteTrouble> troubles =
-      present ? merged(alarms.troubles, present->troubles) : alarms.troubles;
+      present ? merged(alarms.troubles, *present) : alarms.troubles;
   results::Headline headline =
       troubles.empty() ? of_stored_requests(present) : of_troubles(troubles);
   if (present && !present->troubles.empty() &&
@@ -120,7 +137,8 @@ results::Headline live_headline(const Alarms& alarms, const std::optional<Presen
   if (present && present->summary.results.empty() && present->last_ended_at)
     headline.sentences.push_back(
         fmt::format("No request has ended since {} UTC.", format_minute(*present->last_ended_at)));
-  add_elsewhere(headline, alarms);
+  append_all(headline.sentences, alarms.findings);
+  add_elsewhere(headline, alarms, present);
   for (const telemetry::GatewayStatus::Target& target : alarms.targets) {
     Conditions conditions;
     conditions.target = target.name;

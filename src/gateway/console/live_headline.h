@@ -17,6 +17,7 @@ struct Alarms {
   std::vector<telemetry::RouteTrouble> troubles;
   std::vector<telemetry::GatewayStatus::Target> targets;
   std::vector<telemetry::Incident> elsewhere;
+  std::vector<std::string> findings;  // of trials that stopped, and of answers that are paused
 };
 
 // With no `present`, the store cannot be read.

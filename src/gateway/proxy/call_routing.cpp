@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "gateway/proxy/call_cost.h"
+
 namespace tokenpace::gateway {
 namespace {
 
@@ -61,6 +63,24 @@ const Route* route_of_call(const RequestContext& context) {
   if (found == nullptr) found = usual;
   if (found == nullptr) found = first_route_where(context, can_take);
   return found != nullptr ? found : first_route_where(context, is_any);
+}
+
+bool can_move_to(const Route& route, const RequestContext& context) {
+  const JsonSpan store = context.body["store"];
+  const bool leaves_state =
+      context.dialect.client.stores_replies ? !store.is_false() : store.is_true();
+  const auto may_take = [](const Upstream& upstream, const RequestContext& own) {
+    return can_take(upstream, own) &&
+           (!own.has_dollar_limit() || price_of(upstream, own) != nullptr);
+  };
+  return context.generates() && !leaves_state && !context.is_stateful() &&
+         !context.has_hosted_tools() && !contains(context.body.text, "\"file_id\"") &&
+         permitted_where(route, context, may_take) != 0;
+}
+
+void move_to(const Route& route, RequestContext& context) {
+  context.named_route = &context.clients_route();
+  context.route = &route;
 }
 
 std::optional<Problem> choose_targets(RequestContext& context) {

@@ -20,6 +20,10 @@ inline bool is_for_its_kind(const Upstream& upstream, const RequestContext& cont
 // Null where there is none.
 const Route* route_of_call(const RequestContext& context);
 
+// Could another route take this call for text, with nothing lost now or in a later turn?
+bool can_move_to(const Route& route, const RequestContext& context);
+void move_to(const Route& route, RequestContext& context);  // before its targets are chosen
+
 // Fills in which targets of its route may take it, and how they are chosen and judged.
 std::optional<Problem> choose_targets(RequestContext& context);
 

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "config/targets.h"
+#include "gateway/proxy/answer_check.h"
 #include "gateway/proxy/route_technique.h"
 #include "llm/dialect/dialect.h"
 
@@ -88,6 +89,7 @@ void fill_route(Route& route, const ConfigSnapshot& snapshot) {
   route.policy.identity = hash_of(route.name);
   route.policy.max_queue = settings.max_queue;
   route.policy.affinity = settings.affinity;
+  route.checks = std::make_shared<CheckBoard>(route.name, std::nullopt, "");
   route.refusals = route_target_of(route, nullptr);
   route.hits = route_target_of(route, nullptr, cache_target);
   for (const std::string& name : settings.targets) {
@@ -129,12 +131,14 @@ std::uint64_t Upstream::number() const {
 }
 
 const Route& add_side_route(Route& route, std::vector<std::string> targets,
-                            const ConfigSnapshot& snapshot) {
+                            const ConfigSnapshot& snapshot, SideRoute use) {
+  config::RouteSettings settings{.regions = route.settings.regions,
+                                 .affinity = route.settings.affinity};
+  if (use == SideRoute::for_clients) settings = route.settings;
+  settings.targets = std::move(targets);
+  settings.techniques.clear();
   Route& side = *route.side_routes.emplace_back(
-      std::make_unique<Route>(Route{.name = route.name,
-                                    .settings = {.targets = std::move(targets),
-                                                 .regions = route.settings.regions,
-                                                 .affinity = route.settings.affinity}}));
+      std::make_unique<Route>(Route{.name = route.name, .settings = std::move(settings)}));
   fill_route(side, snapshot);
   side.policy.identity = hash_of(join(side.settings.targets, ","), side.policy.identity);
   return side;

@@ -79,6 +79,8 @@ struct Upstream : TargetSetup {
   [[nodiscard]] std::uint64_t number() const;  // the same in every replica
 };
 
+class CheckBoard;
+
 struct Route {
   std::string name;
   config::RouteSettings settings;
@@ -92,6 +94,7 @@ struct Route {
   // Its techniques set these.
   bool follows_prefixes = false, has_side_requests = false;
   std::vector<std::unique_ptr<Route>> side_routes;
+  std::shared_ptr<CheckBoard> checks;  // never null; a reload begins a new one
   std::string answer_settings;  // any that change an answer, so that a cache does not mix answers
 };
 
@@ -111,9 +114,12 @@ struct ConfigSnapshot {
 // may be null. It changes none of them.
 std::shared_ptr<const ConfigSnapshot> make_snapshot(Setup setup, const ConfigSnapshot* earlier);
 
-// Adds a route of other targets under the same name, for a technique's own requests.
+enum class SideRoute : std::uint8_t { for_subrequests, for_clients };  // who have its budget too
+
+// Adds a route of other targets under the same name, with no techniques.
 const Route& add_side_route(Route& route, std::vector<std::string> targets,
-                            const ConfigSnapshot& snapshot);
+                            const ConfigSnapshot& snapshot,
+                            SideRoute use = SideRoute::for_subrequests);
 
 // A snapshot, with one thread's connections to its targets.
 struct WorkerConfig {

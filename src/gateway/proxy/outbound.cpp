@@ -112,7 +112,7 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
 
 bool gets_client_credential(const RequestContext& context, const Upstream& upstream) {
   return context.key == nullptr && !upstream.own_key &&
-         context.route->upstreams.front() == &upstream;
+         context.clients_route().upstreams.front() == &upstream;
 }
 
 // The body in the target's API, or nothing where that is the client's own.

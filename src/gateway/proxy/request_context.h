@@ -26,6 +26,9 @@ namespace tokenpace::gateway {
 
 using llm::Endpoint;
 
+class AnswerCheck;
+struct RequestOutcome;
+
 struct RequestTarget {
   std::string_view path, query;
   std::string_view rest;  // the path less any "/v1"
@@ -48,8 +51,9 @@ constexpr std::array<std::string_view, 3> names_of(CascadeUse /*tag*/) {
 
 // What the techniques have done with a request, and found in it.
 struct AppliedTechniques {
-  Techniques applied;
-  std::vector<Effect> effects;  // those that need no estimate at its end
+  Techniques applied, paused;
+  Instant cached_since = Instant::min();  // an older answer may be that of something now paused
+  std::vector<Effect> effects;            // those that need no estimate at its end
   std::string_view cache = "off";
   std::string lines;                   // more headers for the client
   bool credits_cached_tokens = false;  // so that affinity is not credited with them too
@@ -95,6 +99,9 @@ struct RequestContext {
     return subrequest != SubrequestKind::keep_warm && !techniques.applied.has(Technique::batch);
   }
   [[nodiscard]] bool is_live() const { return is_awaited() && subrequest == SubrequestKind::none; }
+  [[nodiscard]] const Route& clients_route() const {
+    return named_route != nullptr ? *named_route : *route;
+  }
   [[nodiscard]] bool has_hosted_tools() const;  // which may have side effects
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
 
@@ -115,11 +122,13 @@ struct RequestContext {
   bool runs_once = false;  // it may have side effects, so no retry once a target has taken it
   bool builds_on_target = false;  // on a reply that its target is known to have made
   const Route* route = nullptr;
+  const Route* named_route = nullptr;  // that its client asked for, where `route` is another
   routing::Ticket ticket;
   routing::RouteRequest& route_request = ticket.route_request;
   llm::PromptSurvey survey;
   CallInput input;
   std::vector<routing::PrefixMark> prefix;
+  std::optional<std::string> request_hash, prefix_hashes;  // as the client sent it
 
   std::optional<std::string> tenant, budget, tags, spans;
   std::vector<Clause> own_clauses;
@@ -137,6 +146,8 @@ struct RequestContext {
   SubrequestKind subrequest = SubrequestKind::none;
   std::optional<Duration> patience;  // in place of a route's timeout
   std::function<void(RequestContext&, const RequestResult&)> on_end;  // just before it is recorded
+  std::function<void(const RequestOutcome&, Record&)> on_record;      // once the record is complete
+  std::shared_ptr<AnswerCheck> check;  // for which its answer is the reference
 };
 
 // Parses a model call as far as it can, and returns what stopped it. The route may be set already.

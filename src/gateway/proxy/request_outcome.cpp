@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "gateway/proxy/answer_check.h"
 #include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/request_id.h"
@@ -205,6 +206,8 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   record.priority = name_of(context.route_request.priority);
   if (context.trace) record.trace_id = context.trace->trace_id;
   if (const std::string& id = context.request.head.request_id; !id.empty()) record.request_id = id;
+  record.request_hash = std::move(outcome.context.request_hash);
+  record.prefix_hashes = std::move(outcome.context.prefix_hashes);
   record.spans = context.spans;
   record.request_tags = context.tags;
   if (context.survey.bytes > 0) record.request_bytes = context.survey.bytes;
@@ -212,7 +215,12 @@ void record_request(SharedState& shared_state, const RequestOutcome& outcome, Re
   if (context.on_end) tell_owner(outcome, record);
   add_techniques(record, event, outcome);
   remove_content(record, event, context);
-  shared_state.record(std::move(event), std::move(record));
+  if (context.on_record) context.on_record(outcome, record);
+  if (const auto check = std::move(outcome.context.check)) {
+    check->hold(std::move(event), std::move(record));
+  } else {
+    shared_state.record(std::move(event), std::move(record));
+  }
 }
 
 void respond_with(net::Responder& responder, const RequestOutcome& outcome, const Problem& problem,

@@ -17,6 +17,7 @@ struct RouteDraft {
   const std::vector<TargetSetup>& opened;
   // Opens a target by the name that a file gives it, once, and says what it is called from then on.
   std::function<std::string(const std::string& name)> open;
+  const std::map<std::string, config::RouteSettings>& routes;  // all, with their targets opened
 
   [[nodiscard]] Error error(const std::string& cause, const std::string& fix) const;
   [[nodiscard]] const Target& target(const std::string& target_name) const;
@@ -24,6 +25,9 @@ struct RouteDraft {
   void open_beside(std::string& target_name) const;
   // For a technique that sends requests when no client's key is at hand. Throws Error.
   void require_own_keys(std::string_view table) const;
+  // These two are for one target, which need not be the route's. They throw Error.
+  void require_own_key(const std::string& target_name, std::string_view table) const;
+  void require_region(const std::string& target_name) const;
 };
 
 }  // namespace tokenpace::gateway

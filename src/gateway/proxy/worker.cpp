@@ -40,6 +40,7 @@ void Worker::cancel(std::uint64_t number, net::Session::Loss why) {
 }
 
 void Worker::cancel_all() {
+  stopping_ = true;
   while (!detached_sessions_.empty())
     cancel(detached_sessions_.begin()->first, net::Session::Loss::shutting_down);
 }

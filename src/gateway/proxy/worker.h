@@ -58,6 +58,7 @@ class Worker {
   void release(std::uint64_t number);
   void cancel(std::uint64_t number, net::Session::Loss why = net::Session::Loss::client_left);
   void cancel_all();  // for a shutdown
+  [[nodiscard]] bool stopping() const { return stopping_; }
 
   void keep_ticking();  // for as long as any request is queued
 
@@ -82,7 +83,7 @@ class Worker {
   std::uint64_t numbers_ = 0;
   Random random_{fresh_seed()};
   net::Timer ticker_;
-  bool ticking_ = false;
+  bool ticking_ = false, stopping_ = false;
 };
 
 // How another thread reaches a session. A message is dropped unless one is awaited when it arrives,

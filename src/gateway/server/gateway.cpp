@@ -5,9 +5,13 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "base/lists.h"
+#include "base/periodic_task.h"
+#include "gateway/proxy/answer_check.h"
 #include "gateway/server/gauges.h"
 #include "gateway/server/seeding.h"
 #include "gateway/techniques/batch/batch.h"
+#include "gateway/techniques/trial/trial.h"
 #include "model/key_command.h"
 
 namespace tokenpace::gateway {
@@ -48,6 +52,18 @@ std::vector<telemetry::KeySpend> spend_of(const ConfigSnapshot& snapshot,
   return found;
 }
 
+std::vector<results::Agreement> agreement_on(const Route& route) {
+  std::vector<results::Agreement> all = route.checks->tallies();
+  const auto cache = cache::cache_of(route);
+  for (results::Agreement& each : all) {
+    if (each.of == name_of(Technique::semantic_cache) && cache && !cache->audit.summary().serving)
+      each.paused = "On the route " + route.name +
+                    ", the semantic cache is paused: its checks no longer show fewer wrong hits "
+                    "than max_error.";
+  }
+  return all;
+}
+
 }  // namespace
 
 Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& log)
@@ -55,6 +71,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
       local_path_(store::local_path_of(database_path_, system_environment)),
       batch_store_path_(local_path_ + "-batches"),
       telemetry_(settings.telemetry, log),
+      trial_sync_(database_path_, settings.telemetry.run.id, log),
       shared_state_{
           .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
           .log = log,
@@ -109,6 +126,8 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
   services_.receiver = std::bind_front(&telemetry::Telemetry::receiver, &telemetry_);
+  syncing_trials_ =
+      periodic_task(2s, [this](const std::stop_token& /*stop*/) { trial_sync_.sync(*snapshot()); });
   warmer_.emplace(threads_.front()->worker);
   open_batch_api(*snapshot_);
   for (const auto& thread : threads_) thread->start();
@@ -152,6 +171,7 @@ void Gateway::seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier
 
 void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
   seed(*snapshot, snapshot_.get());
+  trial_sync_.sync(*snapshot);
   shared_state_.dispatcher.exclusively([&] {
     for (const auto& upstream : snapshot->upstreams) {
       upstream->state->limits = upstream->limits;
@@ -231,6 +251,7 @@ void Gateway::stop() {
   batch_api_.reset();
   console_.reset();
   telemetry_.close();
+  syncing_trials_ = {};
 }
 
 telemetry::GatewayStatus Gateway::gateway_status() {
@@ -251,6 +272,10 @@ telemetry::GatewayStatus Gateway::gateway_status() {
                                now() < state.cooling_until, name_of(state.health.cause())});
     }
   });
+  for (const auto& [name, route] : snapshot->routes) {
+    if (const trial::Trial* own = trial::trial_of(route)) found.trials.push_back(own->finding());
+    append_all(found.agreement, agreement_on(route));
+  }
   const std::scoped_lock lock(mutex_);
   for (auto& target : found.targets) {
     if (target.ejected && ejected_.contains(target.name)) target.ejected_at = ejected_[target.name];

@@ -16,6 +16,7 @@
 #include "gateway/console/console.h"
 #include "gateway/ownership/resource_store.h"
 #include "gateway/server/spend_store.h"
+#include "gateway/server/trial_sync.h"
 #include "gateway/server/worker_thread.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
@@ -88,6 +89,7 @@ class Gateway {
 
   std::string database_path_, local_path_, batch_store_path_;
   telemetry::Telemetry telemetry_;
+  TrialSync trial_sync_;
   SharedState shared_state_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -107,6 +109,7 @@ class Gateway {
   std::size_t accepted_ = 0;
   std::int64_t seeds_ = 0;
   std::string url_;
+  std::jthread syncing_trials_;
 };
 
 }  // namespace tokenpace::gateway

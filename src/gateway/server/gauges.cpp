@@ -24,6 +24,27 @@ void set_cache_metrics(results::Metrics& metrics, const Route& route, cache::Rou
   }
 }
 
+void set_agreement_metrics(results::Metrics& metrics, const results::Agreement& each) {
+  const auto labels = [&](results::Metrics::Labels more) {
+    more.insert({{"route", each.route}, {"of", each.of}});
+    return more;
+  };
+  for (const auto& [outcome, total] :
+       {std::pair{"agreed", each.agreed}, {"disagreed", each.checks - each.agreed}})
+    metrics.raise_to("tokenpace_answer_checks_total",
+                     "Answers that were compared with a reference.", labels({{"outcome", outcome}}),
+                     static_cast<double>(total));
+  const auto [low, high] = each.interval();
+  for (const auto& [bound, share] :
+       {std::pair{"low", low.value_or(0)}, {"estimate", each.share()}, {"high", high.value_or(1)}})
+    metrics.set("tokenpace_agreement_ratio",
+                "The share of them that agreed, with its 95% interval.", labels({{"bound", bound}}),
+                share);
+  metrics.set("tokenpace_answers_paused",
+              "1 while a target or technique is paused for its answers.", labels({}),
+              each.paused ? 1 : 0);
+}
+
 }  // namespace
 
 void add_cluster_gauges(results::Metrics& metrics,
@@ -66,6 +87,13 @@ void add_shared_gauges(results::Metrics& metrics, const telemetry::TrafficStats&
   for (const auto& [name, route] : snapshot.routes) {
     if (const auto cache = cache::cache_of(route))
       set_cache_metrics(metrics, route, *cache, traffic.used_route(name));
+  }
+  for (const results::Agreement& each : gateway_status.agreement)
+    set_agreement_metrics(metrics, each);
+  for (const results::TrialFinding& trial : gateway_status.trials) {
+    metrics.set("tokenpace_trial_stopped", "1 once a trial has been shown worse.",
+                {{"route", trial.routes[0]}, {"candidate", trial.routes[1]}},
+                trial.stopped ? 1 : 0);
   }
   metrics.raise_to("tokenpace_passed_through_total",
                    "Requests that call no model, which leave no record.", {},

@@ -12,13 +12,18 @@
 #include "gateway/techniques/output_limit/output_limit.h"
 #include "gateway/techniques/prompt_cache/prompt_cache.h"
 #include "gateway/techniques/response_store/response_store.h"
+#include "gateway/techniques/trial/trial.h"
+#include "gateway/techniques/verify/verify.h"
 
 namespace tokenpace::gateway {
 
-// Hooks run in this order: those that edit the prompt come before those that read it. The cache is
-// last, since it must know every setting that changes an answer.
+// Hooks run in this order: what is paused is known first, and those that edit the prompt come
+// before those that read it. The cache is last, since it must know every setting that changes an
+// answer.
 std::span<const config::TechniqueTable> technique_tables() {
   static constexpr auto tables = std::to_array<config::TechniqueTable>({
+      {"trial", trial::read_table},
+      {"verify", verify::read_table},
       {"store_responses", response_store::read_table},
       {"disaggregate", disaggregation::read_table},
       {"compress", compression::read_table},

@@ -11,6 +11,8 @@
 #include "base/clock.h"
 #include "gateway/telemetry/tenant.h"
 #include "model/policy.h"
+#include "results/summary/agreement.h"
+#include "results/summary/trial.h"
 
 namespace tokenpace::telemetry {
 
@@ -58,6 +60,8 @@ struct GatewayStatus {
   std::optional<Cluster> cluster;
   std::vector<SilentRequest> silent;
   std::vector<KeySpend> spend;
+  std::vector<results::TrialFinding> trials;
+  std::vector<results::Agreement> agreement;
 };
 
 }  // namespace tokenpace::telemetry

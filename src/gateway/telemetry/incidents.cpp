@@ -39,6 +39,7 @@ Incident announced_by(Incident incident, const results::Alert& alert, const Run&
 }  // namespace
 
 std::string Incident::subject() const {
+  if (finding) return fmt::format("{} on the route {}", *finding, route.value_or(""));
   if (route) return "route " + *route;
   if (target) return "target " + *target;
   return fmt::format("{} of {}", name_of(period.value_or(SpendPeriod::day)), tenant.value_or(""));
@@ -78,6 +79,18 @@ std::vector<Incident> incidents_in(std::span<const RouteTrouble> troubles,
                                       .limit_usd = each.limit_usd},
                                      run));
   }
+  const auto add_finding = [&](AlertEvent event, const std::string& route, std::string finding,
+                               const std::optional<std::string>& message) {
+    if (message)
+      incidents.push_back(announced_by({.route = route, .finding = std::move(finding)},
+                                       {.event = event, .at = at, .since = at, .message = *message},
+                                       run));
+  };
+  for (const results::TrialFinding& trial : status.trials)
+    add_finding(AlertEvent::trial_stopped, trial.routes[0], "the trial of " + trial.routes[1],
+                trial.stopped);
+  for (const results::Agreement& each : status.agreement)
+    add_finding(AlertEvent::answers_paused, each.route, "the answers of " + each.of, each.paused);
   return incidents;
 }
 
@@ -115,8 +128,10 @@ void AlertLog::take_over(const AlertState& other) {
 }
 
 AlertLog::Notice AlertLog::ending(const Incident& incident, AlertEvent event, WallTime at) const {
-  const results::Alert alert{
+  results::Alert alert{
       .event = event, .at = at, .since = incident.since, .period = incident.period};
+  if (incident.finding)
+    alert.message = fmt::format("The alert about {} is closed.", incident.subject());
   const Conditions conditions = conditions_of(incident);
   const std::string id = incident.id + "-end";
   return {false, id, results::alert_message(alert, conditions, incident.tenant),

@@ -17,6 +17,7 @@ struct Incident {
   std::optional<std::string> route, target, tenant, budget;
   std::optional<SpendPeriod> period;
   bool simulated = false, stalled = false;
+  std::optional<std::string> finding;  // "the trial of chat-next": the route itself is well
   WallTime since;
   std::string id, message, json;  // of the alert that announces it
 
@@ -30,6 +31,7 @@ struct Incident {
     visit("period", self.period);
     visit("simulated", self.simulated);
     visit("stalled", self.stalled);
+    visit("finding", self.finding);
     visit("since", self.since);
     visit("id", self.id);
     visit("message", self.message);

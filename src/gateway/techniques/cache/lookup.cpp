@@ -72,7 +72,9 @@ class CacheLookup final : public net::Session {
   }
 
   bool play(const std::shared_ptr<const Answer>& answer, Technique technique) {
-    if (!answer || now() - answer->made_at > use_.max_age) return false;
+    if (!answer || now() - answer->made_at > use_.max_age ||
+        answer->made_at < context_->techniques.cached_since)
+      return false;
     // A hit is buffered whole, and a client may be slow to read it. A miss has backpressure.
     net::Reservation memory = context_->request.memory.another();
     if (!memory.try_resize(2 * answer->body.size(), net::MemoryBudget::Use::reply)) return false;
@@ -121,6 +123,7 @@ class CacheLookup final : public net::Session {
       pending_entry_->check_now_and_then(*context_);
       return;
     }
+    pending_entry_->check_by(*context_);
     context_->techniques.effects.push_back(
         {Technique::semantic_cache, false, -to_ms(now() - context_->request.at)});
     miss(true);

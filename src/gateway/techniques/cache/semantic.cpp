@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/json_writer.h"
+#include "gateway/proxy/answer_check.h"
 #include "gateway/techniques/cascade/cascade.h"
 #include "llm/client/reply_reader.h"
 
@@ -92,11 +93,18 @@ void PendingCacheEntry::check_now_and_then(const RequestContext& context) {
   auto again = cascade::asked_again(worker_, context, SubrequestKind::check);
   if (!again) return;
   run_request_hooks(worker_, *again);
+  check_by(*again);
   ++cache_.checking;
   call_within(worker_, std::move(again), [self = shared_from_this()](SubrequestReply reply) {
     --self->cache_.checking;
     self->keep(std::move(reply));
   });
+}
+
+void PendingCacheEntry::check_by(RequestContext& context) {
+  if (similar_.answer)
+    context.check = check_ =
+        std::make_shared<AnswerCheck>(worker_, route_, Technique::semantic_cache);
 }
 
 void PendingCacheEntry::keep(SubrequestReply reply) {
@@ -149,6 +157,7 @@ void PendingCacheEntry::judge(const std::string& text) {
 void PendingCacheEntry::conclude(bool wrong) {
   const bool was_serving = cache_.audit.summary().serving;
   cache_.audit.add(wrong);
+  if (check_) check_->conclude(!wrong);
   if (wrong) cache_.answers.forget_meaning(similar_.key);
   if (Peers* peers = cache_.peers; peers != nullptr && wrong)
     peers->tell({.cache = cache_.identity, .key = similar_.key, .retracts_meaning = true});

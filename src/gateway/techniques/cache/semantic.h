@@ -30,6 +30,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
   // An answer to a question that means the same, if such are being served; else null.
   std::shared_ptr<const Answer> find_similar();
   void check_now_and_then(const RequestContext& context);  // audits a sample of hits
+  void check_by(RequestContext& context);  // whose own answer will judge the similar one, if any
 
   void keep(Answer answer);
   void keep(SubrequestReply reply);
@@ -52,6 +53,7 @@ class PendingCacheEntry : public std::enable_shared_from_this<PendingCacheEntry>
   std::optional<Meaning> meaning_;
   bool embedded_ = false, answered_ = false;
   AnswerCache::Similar similar_;  // to be judged by this request's own answer
+  std::shared_ptr<AnswerCheck> check_;
   std::function<void()> then_;
 };
 

@@ -5,6 +5,7 @@
 #include "base/json_writer.h"
 #include "config/setting.h"
 #include "gateway/prompt/answer_fingerprint.h"
+#include "gateway/proxy/answer_check.h"
 #include "gateway/proxy/client_stream.h"
 #include "gateway/proxy/proxy_session.h"
 #include "gateway/proxy/responses.h"
@@ -48,12 +49,14 @@ class CascadeAnswers {
   CascadeAnswers(Worker& worker, const RequestContext& context)
       : worker_(worker),
         refinements_(refinements_of(context.snapshot())),
+        check_(std::make_shared<AnswerCheck>(worker, *context.route, Technique::cascade)),
         api_(context.api),
         id_(fmt::format("ref-{:016x}{:016x}", fresh_seed(), fresh_seed())) {
     refinements_.open(id_, context.owner());
   }
 
   [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] const std::shared_ptr<AnswerCheck>& check() const { return check_; }
   [[nodiscard]] bool settled() const { return settled_; }
   [[nodiscard]] const std::string& event() const { return event_; }  // empty if there is none
 
@@ -84,8 +87,10 @@ class CascadeAnswers {
         json.text("error", strong_->record.error.value_or("the answer has no text"));
       });
     } else if (prompt::agree(prompt::fingerprint_of(*fast_), prompt::fingerprint_of(text))) {
+      check_->conclude(true);
       settle("same", [&](JsonWriter& json) { json.text("target", strong_->record.target); });
     } else {
+      check_->conclude(false);
       settle("refined", [&](JsonWriter& json) {
         json.text("target", strong_->record.target)
             .text("text", text)
@@ -97,6 +102,7 @@ class CascadeAnswers {
 
   void settle(std::string_view status, const std::function<void(JsonWriter&)>& add) {
     if (std::exchange(settled_, true)) return;
+    check_->conclude(std::nullopt);
     std::string out;
     JsonWriter json(out);
     add(begin_verdict(json, id_, status));
@@ -108,6 +114,7 @@ class CascadeAnswers {
 
   Worker& worker_;
   Refinements& refinements_;
+  std::shared_ptr<AnswerCheck> check_;
   Api api_;
   std::string id_, event_;
   std::optional<std::string> fast_;
@@ -150,6 +157,7 @@ class Cascade final : public net::Session, net::Responder {
   void ask_strong(Worker& worker, std::unique_ptr<RequestContext> context, StrongAnswer on_strong) {
     context->route_request.allowed &= context->route_request.preferred;
     run_request_hooks(worker, *context);
+    context->check = pair_->check();
     context->on_end = [pair = pair_](RequestContext& ended, const RequestResult& result) {
       if (pair->fast_ms && result.record.status == Status::ok)
         ended.techniques.effects.push_back(
@@ -301,9 +309,10 @@ bool will_cascade(const RequestContext& context) {
   const Tiers& tiers = technique->tiers;
   const routing::Mask allowed = context.route_request.allowed;
   return (tiers.fast & allowed) != 0 && (tiers.strong & allowed) != 0 &&
-         context.cascade != CascadeUse::off && context.generates() &&
-         context.dialect.has_messages && !context.dialect.client.stores_replies &&
-         !complexity::found_simple(context) && context.route_request.priority != Priority::batch &&
+         context.cascade != CascadeUse::off && !context.techniques.paused.has(Technique::cascade) &&
+         context.generates() && context.dialect.has_messages &&
+         !context.dialect.client.stores_replies && !complexity::found_simple(context) &&
+         context.route_request.priority != Priority::batch &&
          context.body["tools"].items().empty() && !context.body["functions"] &&
          !context.has_hosted_tools() && !(context.body["n"].count() > 1) &&
          refinements_of(context.snapshot()).has_room();
@@ -322,6 +331,7 @@ std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext
   auto context = subrequest_for(
       worker, first.worker_config, *first.route, subrequest,
       {head_for_whole_reply(first), with_members(first.body, whole), worker.now()}, first.key);
+  if (context) context->named_route = first.named_route;
   const auto* technique = technique_of<CascadeTiers>(first.route);
   if (context && technique != nullptr) context->route_request.preferred = technique->tiers.strong;
   return context;

@@ -39,8 +39,9 @@ class Compression final : public RouteTechnique {
 
   void on_request(Worker& /*worker*/, RequestContext& context,
                   ParsedPrompt& /*prompt*/) const override {
-    auto shorter =
-        context.is_awaited() ? compress(context.body, settings_, context.api) : std::nullopt;
+    auto shorter = context.is_awaited() && !context.techniques.paused.has(Technique::compression)
+                       ? compress(context.body, settings_, context.api)
+                       : std::nullopt;
     if (!shorter) return;
     context.techniques.applied.add(Technique::compression);
     context.state.get<Removed>().tokens = shorter->newly_removed_bytes / bytes_per_token;

@@ -70,7 +70,10 @@ class OutputLimit final : public RouteTechnique {
 
   void on_attempt(Worker& /*worker*/, const RequestContext& context, const Upstream& upstream,
                   Attempt& attempt) const override {
-    if (!attempt.lease.output_room) return;
+    const Techniques paused = context.techniques.paused;
+    if (!attempt.lease.output_room || paused.has(Technique::output_limit) ||
+        paused.has(Technique::lower_effort))
+      return;
     UpstreamOptions& options = attempt.options;
     limit_output(options, context, upstream, *attempt.lease.output_room, floor_);
     if (options.lower_effort) options.techniques.add(Technique::lower_effort);
