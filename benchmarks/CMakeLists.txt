@@ -33,3 +33,11 @@ target_link_libraries(tune_error_rates PRIVATE tokenpace_derived_commands)
 add_executable(session_faults session_faults.cpp)
 target_include_directories(session_faults PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(session_faults PRIVATE tokenpace_gateway)
+
+add_executable(plan_error_rates plan_error_rates.cpp)
+target_include_directories(plan_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(plan_error_rates PRIVATE tokenpace_plan)
+
+add_executable(trial_error_rates trial_error_rates.cpp)
+target_include_directories(trial_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(trial_error_rates PRIVATE tokenpace_techniques)
