@@ -135,5 +135,32 @@ def on_postgres(folder: Path) -> list[bool]:
         return measure(url, folder, lambda statement: server.sql(url, statement), "tokenpace_")
 
 
+def outage(folder: Path) -> list[bool]:
+    """A client sends two requests a second, and the page is open and untouched."""
+    program = find_chromium()
+    if not program:
+        raise RuntimeError("there is no Chromium to draw the page")
+    with contextlib.ExitStack() as stack, contextlib.ExitStack() as server:
+        target = server.enter_context(simulator(*steady_model("0ms", "0ms")))
+        address = stack.enter_context(
+            gateway(target, str(folder / "runs.db"), folder, engine.free_port())
+        )
+        bench(address, folder, *SMALL, "--requests", "300")
+        page = stack.enter_context(chromium(program)).new_page()
+        page.goto(address)
+        server.close()
+        began = time.monotonic()
+        while page.locator(".verdict.bad").count() == 0 and time.monotonic() < began + 60:
+            with contextlib.suppress(OSError):
+                engine.post(
+                    address.removeprefix("http://"),
+                    "/v1/chat/completions",
+                    {"model": "m", "messages": []},
+                )
+            time.sleep(0.5)
+        seconds = time.monotonic() - began
+    return [report("an outage is in the headline after", f"{seconds:.1f} s", "10 s", seconds <= 10)]
+
+
 if __name__ == "__main__":
-    sys.exit(run_parts(__doc__, {"sqlite": on_sqlite, "postgres": on_postgres}))
+    sys.exit(run_parts(__doc__, {"sqlite": on_sqlite, "postgres": on_postgres, "outage": outage}))

@@ -73,10 +73,11 @@ enum class SubrequestKind : std::uint8_t {
   check,
   refinement,
   keep_warm,
-  provider_batch  // stored as "handover"
+  provider_batch,  // stored as "handover"
+  verification,
 };
-constexpr std::array<std::string_view, 6> names_of(SubrequestKind /*tag*/) {
-  return {"", "embedding", "check", "refinement", "keep_warm", "handover"};
+constexpr std::array<std::string_view, 7> names_of(SubrequestKind /*tag*/) {
+  return {"", "embedding", "check", "refinement", "keep_warm", "handover", "verification"};
 }
 
 // Subrequests are recorded under a route of their own: "chat (embedding)".

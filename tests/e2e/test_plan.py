@@ -84,6 +84,7 @@ def test_its_page_shows_the_forecasts_and_the_check(tokenpace, browser, recorded
         expect(page.locator(".verdict.bad h1")).to_contain_text("needs 2 replicas")
         expect(page.locator("#forecasts")).to_contain_text("grows without end")
         expect(page.locator("#model-0")).to_contain_text("measured / modelled")
+        expect(page.locator("#forecast-chart [aria-label=budget]")).to_have_count(1)
         assert drawn(page) == {"forecast"}
 
 
@@ -99,6 +100,7 @@ def test_a_probe_finds_the_slots_that_light_traffic_never_filled(tokenpace):
     assert probed["targets"][0]["model"]["slots"] == 3
     assert probed["replicas_needed"] == 4
     assert tokenpace("runs --json").json["runs"][0]["source"] == "plan"
+    assert tokenpace(words, status=3).json["run"] == unprobed["run"]
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,7 @@ def test_a_worse_route_stops_alerts_once_and_stays_stopped(tokenpace, serve, ups
     assert trial["candidate"] == {"route": "next", "requests": tried}
     again = serve(config=config(old, new))
     assert {again.ask(f"question {number}").target for number in range(30)} == {"old"}
+    assert tokenpace("compare all --json", status=1).json["trials"] == [trial]
     again.reload(config(old, new, TRIAL.replace("0.5", "0.6")))
     assert {again.ask(f"question {number}").target for number in range(30)} == {"old", "new"}
 

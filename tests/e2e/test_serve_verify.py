@@ -83,7 +83,8 @@ def test_a_model_that_turns_wrong_is_paused_and_reported(
     (row,) = tokenpace("report last --json").json["agreement"]
     assert (row["route"], row["of"], row["checks"], row["agreed"]) == ("m", "small", 20 + wrong, 20)
     assert row["interval"][0] < row["share"] < row["interval"][1]
-    assert "Agreement with the reference" in tokenpace("report last").out
+    assert "small is paused" in tokenpace("report last").out
+    assert tokenpace("report last --json").json["savings"] == []
 
 
 @pytest.mark.parametrize(
@@ -124,12 +125,12 @@ def test_checks_stop_at_the_cap_and_clients_do_not(serve, upstream):
             upstream(saying("hi")), large, EVERY.replace(" }", ", max_daily_cost = 0.055 }")
         )
     )
-    for _ in range(4):
+    for _ in range(5):
         ask_and_await_its_check(gateway)
     assert [gateway.chat().status for _ in range(5)] == [200] * 5
     until(lambda: gateway.logged("verify_capped"))
     assert sum(each["cost_usd"] or 0 for each in gateway.stop()) <= 0.055
-    assert len(large.seen) == 4
+    assert len(large.seen) == 5
 
 
 def test_a_client_does_not_wait_for_the_reference(serve, upstream):

@@ -204,7 +204,8 @@ ExitStatus compare_live(CompareOptions& options) {
 
 ExitStatus run_compare(CompareOptions& options) {
   const std::vector<std::string>& names = options.bench.targets;
-  if (names.size() == 1 && names_a_run(names.front())) return compare_trials(options);
+  if (names.size() == 1 && (names.front() == "all" || names_a_run(names.front())))
+    return compare_trials(options);
   if (names.size() != 2) {
     throw Error("compare needs two runs, or two targets.",
                 "Write it like tokenpace compare main.jsonl last, or with last:TARGET or "

@@ -105,12 +105,19 @@ ExitStatus compare_trials(const CompareOptions& options) {
                                                  return render_trial(each, result_style());
                                                }),
                                  "\n"));
-  const TrialFinding& latest = trials.front();
-  ExitStatus status =
-      latest.verdict == TrialVerdict::undecided ? ExitStatus::undecided : ExitStatus::done;
-  if (latest.stopped || latest.verdict == TrialVerdict::worse) status = ExitStatus::missed;
+  // Each route's latest trial counts, and the worst of those leads.
+  std::vector<TrialFinding> current;
+  for (const TrialFinding& each : trials)
+    add_once(current, each, [](const TrialFinding& one) { return one.routes[0]; });
+  const auto gravity = [](const TrialFinding& each) {
+    if (each.stopped || each.verdict == TrialVerdict::worse) return 2;
+    return each.verdict == TrialVerdict::undecided ? 1 : 0;
+  };
+  const TrialFinding& worst = *std::ranges::max_element(current, {}, gravity);
+  const ExitStatus status =
+      std::array{ExitStatus::done, ExitStatus::undecided, ExitStatus::missed}.at(gravity(worst));
   const auto page = [&] {
-    return results::Page{.kind = "trial", .headline = headline_of(latest), .json = json};
+    return results::Page{.kind = "trial", .headline = headline_of(worst), .json = json};
   };
   return file.write(page, {.run = runs.front().run}, status);
 }

@@ -27,6 +27,14 @@ ExitStatus show(const Plan& plan, const results::RunSummary& summary,
   return file.write(page, summary, plan.can_tell() ? ExitStatus::done : ExitStatus::undecided);
 }
 
+// A probe is stored too, but is nobody's traffic.
+std::string last_traffic(const std::optional<std::string>& database_flag) {
+  for (const Run& run : open_stored(database_flag)->runs()) {
+    if (!made_by(run, Source::plan)) return run.id;
+  }
+  return "last";
+}
+
 }  // namespace
 
 ExitStatus run_plan(PlanOptions options) {
@@ -40,6 +48,9 @@ ExitStatus run_plan(PlanOptions options) {
   append_all(inputs, options.versus);
   PageFile page = page_file_for(bench, inputs);
 
+  for (std::string& name : options.runs) {
+    if (name == "last" || name.starts_with("last:")) name.replace(0, 4, last_traffic(bench.db));
+  }
   const std::vector<StoredRun> runs = open_runs(options.runs, bench.db);
   Recording own = read_recording(runs, "--run", options.route);
   const auto read = [&](const std::string& name, std::string_view flag) {

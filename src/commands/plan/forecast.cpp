@@ -231,8 +231,13 @@ Needed Forecaster::replicas_needed(Scenario scenario) {
   Needed needed{likely == hopeful ? likely : std::nullopt,
                 least(hopeful.value_or(1), [&] { return verdict_on(scenario) != Verdict::fail; })};
   const auto surely = [&] { return verdict_on(scenario) == Verdict::pass; };
-  if (likely && verdict_on({scenario.scale, most_replicas, scenario.with}) == Verdict::pass)
-    needed.high = least(*likely, surely);
+  if (likely && verdict_on({scenario.scale, most_replicas, scenario.with}) == Verdict::pass) {
+    // Chance can leave one number undecided between two that pass, which a search would trip on.
+    scenario.replicas = *likely;
+    while (scenario.replicas < std::min(*likely + 4, most_replicas) && !surely())
+      ++scenario.replicas;
+    needed.high = surely() ? scenario.replicas : least(scenario.replicas, surely);
+  }
   return needed;
 }
 

@@ -165,6 +165,9 @@ class Planner {
       say(fmt::format(
           "Too few replies of {} were streamed to time its first token apart from the rest. {}",
           found_.target, add_a_probe));
+    if (traffic_.affinity && std::ranges::count(plan_.question.with, Change::affinity) > 0)
+      say("Affinity was on for this traffic, so every forecast has it. To see what it brings, "
+          "record some with affinity = false.");
     for (const Clause& clause : plan_.clauses) {
       if (!Forecaster::can_judge(clause))
         say(

@@ -165,7 +165,8 @@ std::vector<results::Fact> facts_of(const Plan& plan) {
           {"Traffic",
            fmt::format("{}{}, {} a second for {} from {}{}", part,
                        count_of(plan.requests, "request"), format_number(plan.per_second),
-                       format_duration(plan.lasted), format_time(plan.began_at).substr(0, 19) + "Z",
+                       format_duration(std::chrono::ceil<std::chrono::seconds>(plan.lasted)),
+                       format_time(plan.began_at).substr(0, 19) + "Z",
                        plan.users ? fmt::format("; sent by {}, each waiting for its last reply",
                                                 count_of(*plan.users, "client"))
                                   : "")},
@@ -199,8 +200,12 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
 }
 
 std::string render_plan(const Plan& plan, const results::Style& style) {
-  std::string text =
-      render_headline(headline_of(plan), style) + '\n' + render_facts(facts_of(plan), style);
+  const auto [word, color, sentences] = headline_of(plan);
+  std::string text;
+  for (const std::string& sentence : sentences)
+    text += style.paragraph(color, text.empty() ? word + "  " : std::string(word.size() + 2, ' '),
+                            sentence);
+  text += '\n' + render_facts(facts_of(plan), style);
   for (const TargetPlan& target : plan.targets) {
     if (!target.model) continue;
     const std::string name = printable(target.target);

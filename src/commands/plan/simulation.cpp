@@ -93,7 +93,7 @@ class Simulation {
 
   // Whole loops, and many times as many requests as are open at once.
   [[nodiscard]] std::size_t length() const {
-    constexpr double fewest = 4'000, most = 20'000, times_those_open = 40;
+    constexpr double fewest = 8'000, most = 20'000, times_those_open = 40;
     double busy_ms = 0;
     for (const Request& request : traffic_.requests)
       busy_ms += model_.fixed_ms + (model_.prefill_ms * request.input) +

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/dates.h"
+#include "base/json_span.h"
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/common/console.h"
@@ -75,7 +76,11 @@ results::RunSummary summary_of(const std::vector<StoredRun>& runs, const ReportO
                               relayed ? stored.observe(info, add, needs) : stored.observe(info));
   });
   summary.savings = savings.totals();
-  for (const auto& [key, each] : agreement) summary.agreement.push_back(each);
+  for (auto& [key, each] : agreement) {
+    if (const std::string why = stored.store->state(stored.run.id, each.state_name()); !why.empty())
+      each.paused = JsonSpan(why).text();
+    summary.agreement.push_back(each);
+  }
   summary.tasks = waterfalls_of(stored, latest.chosen());
   return summary;
 }

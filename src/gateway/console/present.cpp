@@ -35,6 +35,8 @@ Present read_present(history::Catalog& catalog, history::Scanner& scanner, const
   const LatestRequests latest(catalog, picked.refs, LatestRequests::fields_of_a_summary(), viewer);
 
   Present present{latest.by_route(), picked.whole};
+  std::erase_if(present.summary.results,
+                [](const auto& each) { return is_a_subrequest(each.info.conditions); });
   std::map<std::string, std::vector<WallTime>> elsewhere;
   for (const auto& [run, info, record] : latest.entries()) {
     if (run->id != own_run)

@@ -78,7 +78,8 @@ std::vector<Effect> effects_of(const RequestOutcome& outcome, const Record& reco
   const RequestContext& context = outcome.context;
   std::vector<Effect> effects = context.techniques.effects;
   if (context.subrequest != SubrequestKind::none) {
-    if (context.subrequest != SubrequestKind::provider_batch)
+    if (context.subrequest != SubrequestKind::provider_batch &&
+        context.subrequest != SubrequestKind::verification)
       effects.push_back(of_subrequest(context.subrequest, record));
     return effects;
   }

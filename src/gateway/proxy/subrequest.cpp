@@ -92,9 +92,10 @@ std::unique_ptr<RequestContext> subrequest_for(Worker& worker,
   route_request.limits = {};
   route_request.may_hedge = false;
   route_request.typical = subrequest != SubrequestKind::keep_warm;
-  route_request.priority = subrequest == SubrequestKind::check
-                               ? Priority::batch
-                               : std::max(route_request.priority, Priority::standard);
+  route_request.priority =
+      subrequest == SubrequestKind::check || subrequest == SubrequestKind::verification
+          ? Priority::batch
+          : std::max(route_request.priority, Priority::standard);
   return context;
 }
 

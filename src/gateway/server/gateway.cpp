@@ -71,7 +71,7 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
       local_path_(store::local_path_of(database_path_, system_environment)),
       batch_store_path_(local_path_ + "-batches"),
       telemetry_(settings.telemetry, log),
-      trial_sync_(database_path_, settings.telemetry.run.id, log),
+      finding_sync_(database_path_, settings.telemetry.run.id, log),
       shared_state_{
           .host_policy = {.loopback = settings.on_loopback(), .hosts = settings.allowed_hosts},
           .log = log,
@@ -126,8 +126,8 @@ Gateway::Gateway(const GatewaySettings& settings, Setup setup, telemetry::Log& l
     telemetry_.scrape({viewer, add_gauges, std::move(answer)});
   };
   services_.receiver = std::bind_front(&telemetry::Telemetry::receiver, &telemetry_);
-  syncing_trials_ =
-      periodic_task(2s, [this](const std::stop_token& /*stop*/) { trial_sync_.sync(*snapshot()); });
+  syncing_findings_ = periodic_task(
+      2s, [this](const std::stop_token& /*stop*/) { finding_sync_.sync(*snapshot()); });
   warmer_.emplace(threads_.front()->worker);
   open_batch_api(*snapshot_);
   for (const auto& thread : threads_) thread->start();
@@ -171,7 +171,8 @@ void Gateway::seed(const ConfigSnapshot& snapshot, const ConfigSnapshot* earlier
 
 void Gateway::adopt(const std::shared_ptr<const ConfigSnapshot>& snapshot) {
   seed(*snapshot, snapshot_.get());
-  trial_sync_.sync(*snapshot);
+  if (snapshot_) finding_sync_.sync(*snapshot_);
+  finding_sync_.sync(*snapshot);
   shared_state_.dispatcher.exclusively([&] {
     for (const auto& upstream : snapshot->upstreams) {
       upstream->state->limits = upstream->limits;
@@ -251,7 +252,7 @@ void Gateway::stop() {
   batch_api_.reset();
   console_.reset();
   telemetry_.close();
-  syncing_trials_ = {};
+  syncing_findings_ = {};
 }
 
 telemetry::GatewayStatus Gateway::gateway_status() {

@@ -15,8 +15,8 @@
 #include "gateway/cluster/replica.h"
 #include "gateway/console/console.h"
 #include "gateway/ownership/resource_store.h"
+#include "gateway/server/finding_sync.h"
 #include "gateway/server/spend_store.h"
-#include "gateway/server/trial_sync.h"
 #include "gateway/server/worker_thread.h"
 #include "gateway/techniques/batch/api_server.h"
 #include "gateway/techniques/batch/runner.h"
@@ -89,7 +89,7 @@ class Gateway {
 
   std::string database_path_, local_path_, batch_store_path_;
   telemetry::Telemetry telemetry_;
-  TrialSync trial_sync_;
+  FindingSync finding_sync_;
   SharedState shared_state_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -109,7 +109,7 @@ class Gateway {
   std::size_t accepted_ = 0;
   std::int64_t seeds_ = 0;
   std::string url_;
-  std::jthread syncing_trials_;
+  std::jthread syncing_findings_;
 };
 
 }  // namespace tokenpace::gateway

@@ -88,7 +88,7 @@ std::vector<Incident> incidents_in(std::span<const RouteTrouble> troubles,
   };
   for (const results::TrialFinding& trial : status.trials)
     add_finding(AlertEvent::trial_stopped, trial.routes[0], "the trial of " + trial.routes[1],
-                trial.stopped);
+                trial.stopped_elsewhere ? std::nullopt : trial.stopped);
   for (const results::Agreement& each : status.agreement)
     add_finding(AlertEvent::answers_paused, each.route, "the answers of " + each.of, each.paused);
   return incidents;

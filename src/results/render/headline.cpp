@@ -291,9 +291,12 @@ std::string render_headline(const Headline& headline, const Style& style) {
 }
 
 std::string render_facts(const std::vector<Fact>& facts, const Style& style) {
+  std::size_t width = 10;
+  for (const Fact& fact : facts) width = std::max(width, fact.label.size() + 1);
   std::string out;
   for (const auto& [label, text] : facts) {
-    if (!text.empty()) out += style.paragraph(Color::dim, fmt::format("  {:<10}", label), text);
+    if (!text.empty())
+      out += style.paragraph(Color::dim, fmt::format("  {:<{}}", label, width), text);
   }
   return out;
 }

@@ -121,7 +121,10 @@ std::string render_agreement(std::span<const Agreement> all, const Style& style)
          {fmt::format("{:.1f}%", 100 * each.share())},
          {fmt::format("{:.1f} to {:.1f}%", 100 * low.value_or(0), 100 * high.value_or(1))}});
   }
-  return style.heading("Agreement with the reference") + table(style, rows, "llrrr");
+  std::string text = style.heading("Agreement with the reference") + table(style, rows, "llrrr");
+  for (const Agreement& each : all)
+    text += each.paused ? style.paragraph(Color::red, "  ", *each.paused) : "";
+  return text;
 }
 
 void write_trials(JsonWriter& json, std::span<const TrialFinding> trials) {

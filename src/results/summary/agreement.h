@@ -13,7 +13,10 @@ namespace tokenpace::results {
 struct Agreement {
   std::string route, of;  // a target or a technique
   std::int64_t checks = 0, agreed = 0;
-  std::optional<std::string> paused;  // why; only a running gateway knows
+  std::optional<std::string> paused;  // why
+
+  // Under which a gateway's run keeps why it last paused these answers.
+  [[nodiscard]] std::string state_name() const { return "paused " + of + " on " + route; }
 
   void add(bool agrees) {
     ++checks;

@@ -45,7 +45,7 @@ struct TrialFinding {
   std::array<std::int64_t, 2> requests{}, groups{};
   std::vector<TrialChange> changes;
   TrialVerdict verdict = TrialVerdict::undecided;
-  bool simulated = false;
+  bool simulated = false, stopped_elsewhere = false;
   std::optional<std::string> stopped;  // why
   std::string to_adopt;                // the configuration, where it is known
 };

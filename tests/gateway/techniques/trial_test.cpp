@@ -83,13 +83,19 @@ TEST(Verify, OpenChecksCountAgainstTheCapAndANewDayResetsIt) {
   using enum gateway::verify::DailyCap::Answer;
   gateway::verify::DailyCap cap;
   const WallTime noon(std::chrono::days(20'000) + 12h);
-  EXPECT_EQ(cap.reserve(0.6, 1, noon), granted);
-  EXPECT_EQ(cap.reserve(0.6, 1, noon), first_refusal_today);
-  cap.settle(0.6, 0.3);
-  EXPECT_EQ(cap.reserve(0.6, 1, noon), granted);
-  cap.settle(0.6, 0.6);
-  EXPECT_EQ(cap.reserve(0.6, 1, noon + 11h), refused);
-  EXPECT_EQ(cap.reserve(0.6, 1, noon + 12h), granted);
+  const auto ask = [&](std::chrono::hours later = {}) {
+    return cap.reserve(0.01, 1, noon + later).first;
+  };
+  EXPECT_EQ(ask(), granted);
+  EXPECT_EQ(ask(), refused);  // until one has shown what they really cost
+  cap.settle(0.01, 0.3);
+  EXPECT_EQ(ask(), granted);
+  EXPECT_EQ(ask(), granted);
+  EXPECT_EQ(ask(), first_refusal_today);
+  cap.settle(0.3, 0.3);
+  cap.settle(0.3, 0.3);
+  EXPECT_EQ(ask(11h), refused);
+  EXPECT_EQ(ask(12h), granted);
 }
 
 }  // namespace

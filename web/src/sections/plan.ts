@@ -80,7 +80,7 @@ function byReplicas(plan: Plan, key: Figure): Child {
   );
   const limits = plan.clauses.flatMap(({ metric, percentile, limit }) =>
     limit !== null && (key === "total_ms" ? ["total"] : ["ttft", "ttfo"]).includes(metric)
-      ? [{ value: limit, percentile, whose: "", colour: "" }]
+      ? [{ value: limit, percentile, whose: "", colour: "var(--budget)" }]
       : [],
   );
   const values = [

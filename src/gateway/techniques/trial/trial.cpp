@@ -119,6 +119,7 @@ results::TrialFinding Trial::finding_under_lock() const {
   results::TrialFinding found = log_.finding(state_.tolerance);
   found.routes = routes_;
   found.stopped = state_.stopped;
+  found.stopped_elsewhere = stopped_elsewhere_;
   found.to_adopt = state_.to_adopt;
   return found;
 }
@@ -145,7 +146,9 @@ void Trial::add(Arm arm, const Record& record, const Conditions& conditions,
 
 void Trial::stop_as(const TrialState& other) {
   const std::scoped_lock lock(mutex_);
-  if (!stopped_.exchange(true)) state_ = other;
+  if (stopped_.exchange(true)) return;
+  state_ = other;
+  stopped_elsewhere_ = true;
 }
 
 Trial* trial_of(const Route& route) {

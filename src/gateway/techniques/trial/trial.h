@@ -38,6 +38,7 @@ class Trial {
   TrialState state_;
   results::TrialLog log_;
   std::int64_t next_look_ = 0;
+  bool stopped_elsewhere_ = false;
   std::atomic<bool> stopped_ = false;
 };
 

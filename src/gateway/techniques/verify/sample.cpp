@@ -53,6 +53,7 @@ class Sample : public std::enable_shared_from_this<Sample> {
         route_(*context.route),
         named_route_(context.clients_route()),
         key_(context.key),
+        tenant_(context.tenant),
         head_(head_for_whole_reply(context)),
         question_(question_in(context)),
         reader_(
@@ -100,21 +101,20 @@ class Sample : public std::enable_shared_from_this<Sample> {
   // `then` gets the text of a reply that succeeded. It is not called where nothing could be sent.
   bool ask(const Route& side, net::ReceivedRequest request, std::shared_ptr<AnswerCheck> holder,
            std::function<void(std::optional<std::string>)> then) {
-    constexpr double usual_most_tokens = 2'048;
     auto context = worker_.stopping()
                        ? nullptr
-                       : subrequest_for(worker_, config_, side, SubrequestKind::check,
+                       : subrequest_for(worker_, config_, side, SubrequestKind::verification,
                                         std::move(request), key_);
     if (!context) return false;
     context->named_route = &named_route_;
+    context->tenant = tenant_;
     context->check = std::move(holder);
     const Price* price = price_of(*side.upstreams.front(), *context);
-    const Record most{.input_tokens = std::llround(context->route_request.tokens),
-                      .output_tokens = std::llround(
-                          context->route_request.output_cap.value_or(usual_most_tokens))};
-    const double usd = price != nullptr ? cost_of(*price, most).value_or(0) : 0;
-    const DailyCap::Answer answer =
-        settings_.cap->reserve(usd, settings_.max_daily_usd, wall_now());
+    const Record likely{.input_tokens = std::llround(context->route_request.tokens),
+                        .output_tokens = 2 * tokens_in(std::ssize(reader_.text()))};
+    const auto [answer, usd] =
+        settings_.cap->reserve(price != nullptr ? cost_of(*price, likely).value_or(0) : 0,
+                               settings_.max_daily_usd, wall_now());
     if (answer == DailyCap::Answer::first_refusal_today) {
       worker_.shared_state().log.event(telemetry::Log::Level::warning, "verify_capped",
                                        "Checks are being left out, to keep to max_daily_cost.",
@@ -124,7 +124,7 @@ class Sample : public std::enable_shared_from_this<Sample> {
     const Api api = context->api;
     call_within(
         worker_, std::move(context),
-        [self = shared_from_this(), usd, api,
+        [self = shared_from_this(), usd = usd, api,
          then = std::move(then)](const SubrequestReply& reply) {
           self->settings_.cap->settle(
               usd, reply.record.cost_usd.value_or(reply.record.http_status >= 400 ? 0 : usd));
@@ -176,6 +176,7 @@ class Sample : public std::enable_shared_from_this<Sample> {
   const Verification& settings_;
   const Route &route_, &named_route_;
   const Key* key_;
+  std::optional<std::string> tenant_;
   net::HttpHead head_;
   std::string body_, question_;
   llm::ReplyReader reader_;

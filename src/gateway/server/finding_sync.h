@@ -1,7 +1,7 @@
 #pragma once
 
-// Keeps each trial's state in the store, so that a stop holds for every replica and after a
-// restart.
+// Keeps in the store what trials and checks have found. So a trial stays stopped for every replica
+// and after a restart.
 
 #include <map>
 #include <memory>
@@ -15,15 +15,19 @@
 
 namespace tokenpace::gateway {
 
-class TrialSync {
+class FindingSync {
  public:
-  TrialSync(std::string location, std::string run, telemetry::Log& log)
+  FindingSync(std::string location, std::string run, telemetry::Log& log)
       : location_(std::move(location)), run_(std::move(run)), log_(log) {}
 
   // It also logs a trial that has won, once. Any thread may call it, and it may wait for the store.
   void sync(const ConfigSnapshot& snapshot);
 
  private:
+  store::Database& database();
+  void save(const std::string& name, const std::string& json);
+  void sync_trial(const Route& route);
+
   std::string location_, run_;
   telemetry::Log& log_;
   std::mutex mutex_;
