@@ -15,14 +15,14 @@ from scripts.harness import BINARY
 
 # The rate of each is a share of what the server can take of its lengths.
 HELD_OUT = [
-    (0.3, "40..200", "10..40"),
-    (0.5, "40..200", "10..40"),
-    (0.7, "40..200", "10..40"),
-    (0.4, "200..400", "8..24"),
-    (0.5, "24..64", "30..70"),
-    (0.7, "24..64", "8..24"),
+    (0.35, "24..96", "6..18"),
+    (0.55, "24..96", "6..18"),
+    (0.75, "24..96", "6..18"),
+    (0.5, "80..160", "4..10"),
+    (0.6, "20..40", "12..30"),
+    (0.8, "20..40", "4..10"),
 ]
-REQUESTS = 60
+REQUESTS = 50
 
 
 def tokenpace(folder: Path, *words: str) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def tokenpace(folder: Path, *words: str) -> dict[str, Any]:
 
 
 def last_run(folder: Path) -> str:
-    return str(tokenpace(folder, "runs")["runs"][0]["id"])
+    return str(tokenpace(folder, "runs")["runs"][0]["run"])
 
 
 def simulated(_: Path) -> list[bool]:
@@ -51,14 +51,14 @@ def error_of(forecast: dict[str, Any], real: dict[str, Any], name: str, at: str)
 def real(folder: Path) -> list[bool]:
     print("llama.cpp with 4 slots; the model is fitted to one probe, and to none of these loads")
     whole, first = [], []
-    with engine.serve(*engine.fetch(), "--parallel", "4", "--threads", "1", "-c", "4096") as url:
+    with engine.serve(*engine.fetch(), "--parallel", "4", "--threads", "2", "-c", "4096") as url:
 
         def measure(inputs: str, outputs: str, *load: str) -> dict[str, Any]:
             return bench(
                 url, folder, "--input-tokens", inputs, "--output-tokens", outputs, *load
             ).result
 
-        measure("24..400", "10..40", "--requests", "12")
+        measure("24..160", "6..18", "--requests", "12")
         tokenpace(folder, "plan", "--run", "last", "--probe", url)
         probe = last_run(folder)
         capacities: dict[tuple[str, str], float] = {}

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/lists.h"
 #include "commands/plan/replica.h"
@@ -97,6 +98,7 @@ class Fitter {
     model_.requests = std::ssize(fitted_);
     stats::Moments fresh;
     for (const Visit* visit : fitted_) fresh.add(visit->fresh);
+    model_.usual_prompt = fresh.mean;
     model_.knows_prefill = std::sqrt(fresh.variance()) > std::max(0.1 * fresh.mean, 10.0);
     longest_varies_ = model_.knows_prefill && std::ssize(fitted_) >= 4 * fewest_to_fit;
   }
@@ -318,6 +320,37 @@ double misfit_of(const ServerModel& model, std::int64_t slots, std::span<const T
   return misfit;
 }
 
+// The regression takes each request's neighbours as given, and so understates how they slow each
+// other.
+void calibrate_times(ServerModel& model, std::span<const Traffic> measured) {
+  const std::int64_t slots = model.slots.value_or(INT64_MAX);
+  double least = misfit_of(model, slots, measured);
+  const auto attempt = [&](auto change) {
+    ServerModel changed = model;
+    change(changed);
+    const double misfit = misfit_of(changed, slots, measured);
+    if (misfit > (0.95 * least) - 0.01) return false;
+    least = misfit;
+    model = std::move(changed);
+    return true;
+  };
+  if (model.prefill != Prefill::side_by_side) {
+    attempt([](ServerModel& each) { each.prefill_blocks = 1; });
+    attempt([](ServerModel& each) {
+      each.prefill = each.prefill == Prefill::in_turn ? Prefill::together : Prefill::in_turn;
+    });
+  }
+  for (bool improved = true; std::exchange(improved, false);) {
+    for (const double by : {1.15, 1 / 1.15}) {
+      for (double ServerModel::* time :
+           {&ServerModel::token_ms_per_other, &ServerModel::fixed_ms, &ServerModel::token_ms})
+        improved = attempt([&](ServerModel& each) { each.*time *= by; }) || improved;
+    }
+    improved =
+        attempt([](ServerModel& each) { each.fixed_ms_per_other += each.token_ms; }) || improved;
+  }
+}
+
 // An engine that is short of memory mostly runs fewer requests than it was once seen to run, and a
 // reply that is held up on its way seems to overlap with one more.
 void try_fewer_slots(ServerModel& model, std::span<const Traffic> measured) {
@@ -379,6 +412,7 @@ std::optional<ServerModel> fit_server(std::span<const Traffic> measured) {
     best = std::move(fitter).finish();
     best->cache_tokens = size;
   }
+  if (best) calibrate_times(*best, measured);
   if (best) try_fewer_slots(*best, measured);
   if (best) best->knows_cache = shares;
   if (best) best->usd_per_token = prices_in(measured);

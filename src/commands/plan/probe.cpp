@@ -11,6 +11,8 @@
 namespace tokenpace::plan {
 namespace {
 
+constexpr std::size_t passes = 2;
+
 double percentile_of(const Traffic& traffic, double Request::* length, double percent) {
   std::vector<double> lengths = map_to_vector(traffic.requests, length);
   return stats::select_percentile(lengths, percent);
@@ -47,7 +49,9 @@ std::vector<loadgen::BenchmarkSpec> probe_steps(const loadgen::BenchmarkSpec& ba
   std::vector steps{step_of(base, 1, input(99), output)};
   for (std::int64_t users = 2; users <= (base.conditions.hosted ? 32 : 512); users *= 2)
     steps.push_back(step_of(base, users, input(50), output));
-  return steps;
+  std::vector<loadgen::BenchmarkSpec> all;
+  for (std::size_t pass = 0; pass < passes; ++pass) append_all(all, steps);
+  return all;
 }
 
 std::vector<Traffic> run_probe(std::span<const loadgen::BenchmarkSpec> steps, LiveRun& live,
@@ -56,7 +60,10 @@ std::vector<Traffic> run_probe(std::span<const loadgen::BenchmarkSpec> steps, Li
   std::vector<Record> records;
   live.on_record = [&](const Record& record) { records.push_back(record); };
   std::vector<Traffic> measured;
-  for (const loadgen::BenchmarkSpec& step : steps) {
+  // A machine's speed drifts, so the time that is left goes on the same steps again.
+  std::size_t useful = steps.size() / passes;
+  for (std::size_t pass = 0, place = 0; pass < passes && now() < deadline;) {
+    const loadgen::BenchmarkSpec& step = steps[place++];
     const Instant began = now();
     const results::ResultSummary& result = live.measure({step}).front();
     if (result.succeeded > 0) measured.push_back(traffic_of(result.info.conditions, records));
@@ -66,9 +73,12 @@ std::vector<Traffic> run_probe(std::span<const loadgen::BenchmarkSpec> steps, Li
         ending == StopReason::quota || 5 * result.succeeded < 4 * result.requests ||
         measured.empty())
       break;
-    const auto model = fit_server(measured);
-    if (model && model->slots && step.conditions.concurrency >= 2 * *model->slots) break;
     if (now() + (now() - began) > deadline) break;
+    const auto model = pass == 0 ? fit_server(measured) : std::nullopt;
+    if (model && model->slots && step.conditions.concurrency >= 2 * *model->slots) useful = place;
+    if (place < useful) continue;
+    place = 0;
+    ++pass;
   }
   live.on_record = nullptr;
   return measured;

@@ -180,7 +180,9 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
                       std::pow(static_cast<double>(running - 1), model.batch_exponent)));
   };
   const std::int64_t most = model.slots.value_or(model.most_at_once);
-  const double prefill_ms = 1e3 * (model.prefill_ms + (500 * model.prefill_ms_per_context));
+  const double prefill_ms =
+      model.usual_prompt *
+      (model.prefill_ms + (model.usual_prompt / 2 * model.prefill_ms_per_context));
   std::string cache = model.cache_tokens > 0 ? "held all that was shared" : "none was seen";
   if (model.cache_tokens > 0 && std::isfinite(model.cache_tokens))
     cache = fmt::format("about {} tokens", format_count(std::llround(model.cache_tokens)));
@@ -189,7 +191,8 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
                               : "counted as prefill, since the prompts were alike in length"},
           {"Prefill",
            fmt::format(
-               "{} for 1,000 tokens{}", format_ms(prefill_ms),
+               "{} for {} tokens{}", format_ms(prefill_ms),
+               format_count(std::llround(model.usual_prompt)),
                model.prefill == Prefill::side_by_side ? "" : ", during which other prompts wait")},
           {"Each token",
            fmt::format("{} alone{}", token_ms(1),

@@ -37,6 +37,7 @@ struct ServerModel {
   // What the measurements could show.
   std::int64_t requests = 0, most_at_once = 0, most_generating = 0;
   std::optional<std::int64_t> fewest_slots;  // that would explain them too
+  double usual_prompt = 0;                   // in tokens that were not cached
   bool knows_first_tokens = false, knows_prefill = false, knows_cache = false;
   double speed_error = 0;  // the standard error of its times, as a share
 };
