@@ -342,8 +342,7 @@ void calibrate_times(ServerModel& model, std::span<const Traffic> measured) {
   }
   for (bool improved = true; std::exchange(improved, false);) {
     for (const double by : {1.15, 1 / 1.15}) {
-      for (double ServerModel::* time :
-           {&ServerModel::token_ms_per_other, &ServerModel::fixed_ms, &ServerModel::token_ms})
+      for (double ServerModel::* time : {&ServerModel::token_ms_per_other, &ServerModel::fixed_ms})
         improved = attempt([&](ServerModel& each) { each.*time *= by; }) || improved;
     }
     improved =

@@ -88,6 +88,22 @@ void TrialLog::lengthen_periods() {
   }
 }
 
+double TrialLog::variance_between_spells(std::size_t metric,
+                                         const std::array<double, 2>& means) const {
+  constexpr std::size_t spells = 6;
+  std::array<double, spells> parts{};
+  for (std::size_t i = 0; const auto& [period, sums] : periods_) {
+    const auto part_of = [&, &own = sums](std::size_t side) {
+      const Sum& sum = own.at(side).at(metric);
+      return (sum.total - (means.at(side) * sum.n)) / all_.at(side).at(metric).n;
+    };
+    parts.at(spells * i++ / periods_.size()) += part_of(1) - part_of(0);
+  }
+  double squares = 0;
+  for (const double part : parts) squares += part * part;
+  return squares * spells / (spells - 1);
+}
+
 std::optional<TrialChange> TrialLog::change_in(TrialMetric metric, double tolerance) const {
   const auto place = static_cast<std::size_t>(metric);
   const std::array all{all_[0].at(place), all_[1].at(place)};
@@ -123,6 +139,7 @@ std::optional<TrialChange> TrialLog::change_in(TrialMetric metric, double tolera
   const auto [by_group, groups] = variance_among(groups_);
   if (groups < fewest_groups) return found;
   double variance = std::max(by_group, variance_among(periods_).first);
+  variance = std::max(variance, variance_between_spells(place, means));
   if (is_a_share(metric)) {
     const double share = (all[0].total + all[1].total + 1) / (all[0].n + all[1].n + 2);
     variance = std::max(variance, share * (1 - share) * ((1 / all[0].n) + (1 / all[1].n)));
@@ -136,7 +153,10 @@ std::optional<TrialChange> TrialLog::change_in(TrialMetric metric, double tolera
   found.no_worse = high < most;
   if (found.no_worse && low > -most) found.verdict = TrialVerdict::same;
   if (high < -least) found.verdict = TrialVerdict::better;
-  if (low > least) found.verdict = TrialVerdict::worse;
+  // A route that begins with a slow spell has a little while to show that it was one.
+  const Duration covered = 1ms * period_ms_ * (periods_.rbegin()->first - periods_.begin()->first);
+  const bool lasted = metric == TrialMetric::failures || requests_[1] >= 200 || covered >= 5min;
+  if (low > least && lasted) found.verdict = TrialVerdict::worse;
   return found;
 }
 

@@ -70,6 +70,8 @@ class TrialLog {
   using Sums = std::array<std::array<Sum, names_of(TrialMetric{}).size()>, 2>;  // by arm and metric
 
   void lengthen_periods();
+  [[nodiscard]] double variance_between_spells(std::size_t metric,
+                                               const std::array<double, 2>& means) const;
   [[nodiscard]] std::optional<TrialChange> change_in(TrialMetric metric, double tolerance) const;
 
   std::array<std::int64_t, 2> requests_{}, unpriced_{};
