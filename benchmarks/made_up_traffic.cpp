@@ -52,7 +52,8 @@ void slow_down(Record& record, Random& random) {
 Record request_at(WallTime at, bool in_incident, Random& random) {
   Record record = record_at(at, random);
   for (double left = random.uniform(); record.result + 1 < std::ssize(lanes); ++record.result) {
-    if ((left -= lanes.at(record.result).share) < 0) break;
+    left -= lanes.at(record.result).share;
+    if (left < 0) break;
   }
   const Lane& lane = lanes.at(record.result);
   record.target = lane.target;

@@ -91,7 +91,18 @@ def real(folder: Path) -> list[bool]:
 def replay(folder: Path) -> list[bool]:
     print("A retrieval app's traffic through the gateway to llama.cpp, and its replay")
     draw = random.Random(1)
-    words = "river stone market winter engine letter garden signal paper window".split()
+    words = [
+        "river",
+        "stone",
+        "market",
+        "winter",
+        "engine",
+        "letter",
+        "garden",
+        "signal",
+        "paper",
+        "window",
+    ]
 
     def text(length: int) -> str:
         return " ".join(draw.choices(words, k=length))

@@ -12,7 +12,7 @@ def answers(path, search_ms):
     return write_traces(path, [trace(n, answer(n)) for n in range(120)])
 
 
-def test_tasks_come_before_models_and_a_comparison_has_its_stages(tokenpace, browser, tmp_path):  # noqa: F811
+def test_tasks_come_before_models_and_a_comparison_has_its_stages(tokenpace, browser, tmp_path):
     before, after = answers(tmp_path / "a.jsonl", 300), answers(tmp_path / "b.jsonl", 900)
     file = tmp_path / "page.html"
     summary = tokenpace(f"report {after} --budget task=1s --html {file} --json", status=1).json

@@ -26,23 +26,23 @@ inline std::optional<std::int64_t> stop_of_a_trial(const TrialTraffic& traffic, 
   const Conditions conditions;
   Record record{.status = Status::ok};
   std::array<double, 2> spell{1, 1};
+  const auto next_spell = [&] { return 1 + (random.chance(0.1) ? traffic.spells : 0); };
   std::int64_t tried = 0;
   for (std::int64_t sent = 0; tried < most;) {
     const bool candidate = random.chance(traffic.share);
     record.trial_group = static_cast<std::int64_t>(random.next() % results::TrialLog::most_groups);
-    const double own_ms = 400 * std::exp(traffic.between_conversations * random.normal());
+    const Arm arm = candidate ? Arm::candidate : Arm::baseline;
+    const double failing = 0.005 + (candidate ? traffic.more_failures : 0);
+    const double own_ms = (candidate ? traffic.slower_by : 1) * 400 *
+                          std::exp(traffic.between_conversations * random.normal());
     for (std::int64_t turn = 0; turn < traffic.turns; ++turn) {
-      for (double& each : spell)
-        each = sent % 200 == 0 ? 1 + (random.chance(0.1) ? traffic.spells : 0) : each;
+      if (sent % 200 == 0) spell = {next_spell(), next_spell()};
       record.started_at = WallTime(1'800'000'000s) + (100ms * sent++);
       record.ttft_ms = record.ttfo_ms = own_ms * std::exp(traffic.noise * random.normal()) *
-                                        spell.at(candidate ? 1 : 0) *
-                                        (candidate ? traffic.slower_by : 1);
+                                        spell.at(static_cast<std::size_t>(arm));
       record.total_ms = record.duration_ms = *record.ttft_ms * 4;
-      record.status = random.chance(0.005 + (candidate ? traffic.more_failures : 0))
-                          ? Status::http_error
-                          : Status::ok;
-      trial.add(candidate ? Arm::candidate : Arm::baseline, record, conditions, clauses);
+      record.status = random.chance(failing) ? Status::http_error : Status::ok;
+      trial.add(arm, record, conditions, clauses);
       tried += candidate ? 1 : 0;
       if (trial.stopped()) return tried;
     }

@@ -35,7 +35,7 @@ void Replica::settle() {
     prefill_ends_at_ = at_;
     double room = model_.prefill == Prefill::together ? tokens_in_a_batch : 0;
     do {
-      Job& job = *prefilling_.emplace_back(awaiting_prefill_.front());
+      const Job& job = *prefilling_.emplace_back(awaiting_prefill_.front());
       awaiting_prefill_.pop_front();
       prefill_ends_at_ += prefill_ms(job);
       room -= job.input - job.cached;

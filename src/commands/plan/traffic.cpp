@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <utility>
 
 #include "base/lists.h"
 #include "base/random.h"
@@ -104,8 +104,8 @@ void add_marks(std::vector<Request>& requests, std::span<const Record* const> re
   }
   for (auto& own : ends) {
     std::int64_t further = 0;
-    for (auto place = own.rbegin(); place != own.rend(); ++place)
-      further = place->second += further;
+    for (const auto& [tokens, prompts] : own) further += prompts;
+    for (auto& [tokens, prompts] : own) further -= std::exchange(prompts, further);
   }
   for (std::size_t i = 0; i < requests.size(); ++i) requests[i].marks = marks_along(parts[i], ends);
 }

@@ -90,7 +90,7 @@ std::vector<std::string> tags_in(const LatestRequests& latest, const history::Ca
   std::set<std::string> tags;
   const auto add = [&](const Tags& more) {
     for (const auto& [name, value] : more) {
-      if (tags.size() < most_suggested_tags) tags.insert(name + "=" + value);
+      if (tags.size() < most_suggested_tags) tags.insert(fmt::format("{}={}", name, value));
     }
   };
   for (const Scanner::Plan::Part& part : plan.parts) {

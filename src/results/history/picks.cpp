@@ -44,8 +44,8 @@ void Latest::add(const Selected& selected) {
     if (list == nullptr)
       list = by_tenant ? &lists_[{std::string(selected.texts[series.tenant]), ""}]
                        : &lists_[{kind.route, kind.budget}];
-    for (std::size_t i = series.end;
-         i-- > series.begin && series.second_at(i) >= list->first_second;) {
+    for (std::size_t i = series.end; i-- > series.begin;) {
+      if (series.second_at(i) < list->first_second) break;
       if (!selected.holds(series.at(i))) continue;
       list->refs.push_back(selected.ref_to(series, series.at(i)));
       ++held_;

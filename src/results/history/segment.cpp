@@ -47,7 +47,7 @@ class Bytes {
   template <class T>
   Column<T> column(std::size_t count) {
     if (rest_.size() < count * sizeof(T)) throw damaged();
-    return {std::exchange(rest_, rest_.substr(count * sizeof(T))).data()};
+    return {std::to_address(std::exchange(rest_, rest_.substr(count * sizeof(T))).begin())};
   }
   template <class T>
   T next() {

@@ -29,6 +29,25 @@ std::optional<double> whole_cost_of(const Record& record) {
   return record.target == cache_target ? 0 : record.cost_usd;
 }
 
+// Of the difference between the arms' means. Also gives the clusters of the arm that has fewer.
+std::pair<double, double> variance_among(const auto& clusters, std::size_t metric,
+                                         const auto& all) {
+  double squares = 0;
+  std::array<std::int64_t, 2> used{};
+  for (const auto& [key, sums] : clusters) {
+    std::array<double, 2> parts{};
+    for (std::size_t side = 0; side < 2; ++side) {
+      const auto& sum = sums.at(side).at(metric);
+      const auto& whole = all.at(side);
+      parts.at(side) = (sum.total - (whole.total / whole.n * sum.n)) / whole.n;
+      used.at(side) += sum.n > 0 ? 1 : 0;
+    }
+    squares += std::pow(parts[1] - parts[0], 2);
+  }
+  const auto fewer = static_cast<double>(std::min(used[0], used[1]));
+  return {fewer > 3 ? squares * fewer / (fewer - 3) : 0, fewer};
+}
+
 TrialVerdict verdict_over(const std::vector<TrialChange>& changes) {
   bool better = false;
   bool no_worse = !changes.empty();
@@ -120,25 +139,10 @@ std::optional<TrialChange> TrialLog::change_in(TrialMetric metric, double tolera
   TrialChange found{metric, is_time ? std::array{std::exp(means[0]), std::exp(means[1])} : means,
                     as_change(means[1] - means[0])};
 
-  // Requests go together within a conversation and within a spell, and the larger variance counts.
-  const auto variance_among = [&](const std::map<std::int64_t, Sums>& clusters) {
-    double squares = 0;
-    std::array<std::int64_t, 2> used{};
-    for (const auto& [key, sums] : clusters) {
-      std::array<double, 2> parts{};
-      for (std::size_t side = 0; side < 2; ++side) {
-        const Sum& sum = sums.at(side).at(place);
-        parts.at(side) = (sum.total - (means.at(side) * sum.n)) / all.at(side).n;
-        used.at(side) += sum.n > 0 ? 1 : 0;
-      }
-      squares += std::pow(parts[1] - parts[0], 2);
-    }
-    const auto fewer = static_cast<double>(std::min(used[0], used[1]));
-    return std::pair(fewer > 3 ? squares * fewer / (fewer - 3) : 0, fewer);
-  };
-  const auto [by_group, groups] = variance_among(groups_);
+  // Requests go together within a conversation and within a spell, and the largest variance counts.
+  const auto [by_group, groups] = variance_among(groups_, place, all);
   if (groups < fewest_groups) return found;
-  double variance = std::max(by_group, variance_among(periods_).first);
+  double variance = std::max(by_group, variance_among(periods_, place, all).first);
   variance = std::max(variance, variance_between_spells(place, means));
   if (is_a_share(metric)) {
     const double share = (all[0].total + all[1].total + 1) / (all[0].n + all[1].n + 2);

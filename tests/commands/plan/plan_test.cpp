@@ -16,7 +16,7 @@ using ::testing::Contains;
 using ::testing::HasSubstr;
 
 const engines::EngineSettings four_slots{.slots = 4};
-const engines::Load light{.requests = 1'000, .per_second = 0.8};
+constexpr engines::Load light{.requests = 1'000, .per_second = 0.8};
 
 double true_p95_ms(double scale, std::int64_t replicas) {
   const engines::Load load{.requests = 10'000, .per_second = scale * light.per_second};
@@ -27,7 +27,8 @@ double true_p95_ms(double scale, std::int64_t replicas) {
 TEST(Plan, FindsTheSettingsOfAnEngineFromOutside) {
   const ServerModel model = fit_server(recording_of(four_slots, 1, light, 8).loads).value();
   EXPECT_EQ(model.slots, 4);
-  EXPECT_NEAR(model.prefill_ms + (500 * model.prefill_ms_per_context), four_slots.prefill_ms, 0.02);
+  EXPECT_NEAR(model.prefill_ms + (model.usual_prompt / 2 * model.prefill_ms_per_context),
+              four_slots.prefill_ms, 0.02);
   EXPECT_NEAR(model.token_ms, four_slots.step_ms + four_slots.step_ms_per_reply, 0.5);
   EXPECT_GT(model.prefill_blocks, 0.7);
 }
