@@ -309,13 +309,17 @@ double misfit_of(const ServerModel& model, std::int64_t slots, std::span<const T
         load, model, {.replicas = std::ssize(load.targets), .once = true}, {.slots = slots}, {});
     std::array<double, 2> real{shortest_ms, shortest_ms};
     std::array<double, 2> made = real;
+    stats::Moments log_ratio;  // of first tokens: a mean alone would be all about those that queued
     for (std::size_t i = 0; const Request& request : load.requests) {
       const Outcome& outcome = run.outcomes[i++];
       if (!request.ok || outcome.total_ms == never) continue;
       real = {real[0] + request.ttft_ms.value_or(request.ended_ms), real[1] + request.ended_ms};
+      log_ratio.add(std::log((outcome.ttft_ms + shortest_ms) /
+                             (request.ttft_ms.value_or(request.ended_ms) + shortest_ms)));
       made = {made[0] + outcome.ttft_ms, made[1] + outcome.total_ms};
     }
-    misfit += std::abs(std::log(made[0] / real[0])) + std::abs(std::log(made[1] / real[1]));
+    misfit += std::abs(log_ratio.mean) + std::abs(std::log(made[0] / real[0])) +
+              std::abs(std::log(made[1] / real[1]));
   }
   return misfit;
 }
@@ -345,8 +349,6 @@ void calibrate_times(ServerModel& model, std::span<const Traffic> measured) {
       for (double ServerModel::* time : {&ServerModel::token_ms_per_other, &ServerModel::fixed_ms})
         improved = attempt([&](ServerModel& each) { each.*time *= by; }) || improved;
     }
-    improved =
-        attempt([](ServerModel& each) { each.fixed_ms_per_other += each.token_ms; }) || improved;
   }
 }
 

@@ -93,9 +93,12 @@ Assumptions Forecaster::assumptions_for(Lean lean) const {
   Assumptions assumptions{
       .slots = model_.slots.value_or(lean <= Lean::hopeful ? INT64_MAX : model_.most_at_once)};
   if (lean == Lean::quick) assumptions.slowness = 1 / margin;
-  if (lean == Lean::slow)
-    assumptions = {margin,
-                   model_.fewest_slots.value_or(model_.slots.value_or(model_.most_generating))};
+  if (lean != Lean::slow) return assumptions;
+  assumptions = {margin,
+                 model_.fewest_slots.value_or(model_.slots.value_or(model_.most_generating))};
+  // What it ran at a brief peak, it may lack the memory to keep up.
+  if (!model_.slots || 2 * model_.most_at_once < 3 * *model_.slots)
+    assumptions.slots -= assumptions.slots / 3;
   return assumptions;
 }
 
