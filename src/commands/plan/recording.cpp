@@ -111,9 +111,9 @@ Traffic busiest_stretch(Load& load) {
         std::ranges::minmax(map_to_vector(own, [](const auto& each) { return each.first.id; }));
     run->store->for_each_in_run(run->run.id,
                                 {.only = fields_of_traffic(), .first_id = least, .last_id = most},
-                                [&, &own = own](const Record& record) {
-                                  const auto found = own.find({record.result, record.id});
-                                  if (found == own.end()) return;
+                                [&, &keys = own](const Record& record) {
+                                  const auto found = keys.find({record.result, record.id});
+                                  if (found == keys.end()) return;
                                   records.push_back(record);
                                   repeats.push_back(found->second);
                                 });

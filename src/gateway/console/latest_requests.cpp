@@ -41,8 +41,8 @@ void LatestRequests::renumber() {
   for (const Entry& entry : entries_) numbers[{entry.run->started_at, entry.run, entry.record.id}];
   for (std::int64_t next = 0; auto& [id, number] : numbers) number = next++;
   for (auto& [run, info, record] : entries_) {
-    const auto own = [&, run = run](std::optional<std::int64_t> id) {
-      const auto found = id ? numbers.find({run->started_at, run, *id}) : numbers.end();
+    const auto own = [&, its = run](std::optional<std::int64_t> id) {
+      const auto found = id ? numbers.find({its->started_at, its, *id}) : numbers.end();
       return found != numbers.end() ? std::optional(found->second) : std::nullopt;
     };
     record.position = record.id = own(record.id).value_or(0);

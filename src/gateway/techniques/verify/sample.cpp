@@ -124,10 +124,11 @@ class Sample : public std::enable_shared_from_this<Sample> {
     const Api api = context->api;
     call_within(
         worker_, std::move(context),
-        [self = shared_from_this(), usd = usd, api,
+        [self = shared_from_this(), held_usd = usd, api,
          then = std::move(then)](const SubrequestReply& reply) {
           self->settings_.cap->settle(
-              usd, reply.record.cost_usd.value_or(reply.record.http_status >= 400 ? 0 : usd));
+              held_usd,
+              reply.record.cost_usd.value_or(reply.record.http_status >= 400 ? 0 : held_usd));
           then(reply.ok() ? std::optional(llm::text_of(api, reply.body, false)) : std::nullopt);
         });
     return true;
