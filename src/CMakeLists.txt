@@ -73,9 +73,9 @@ tokenpace_layer(collect FOLDERS commands/collect USES server_commands)
 
 tokenpace_layer(cli USES derived_commands collect PRIVATE CLI11::CLI11 SEPARATE command.cpp)
 
-# Optimising doubles the time of a sanitized build. It pays only where every byte is handled.
+# Optimising doubles the time of a sanitized build. It pays only in the innermost loops.
 if(TOKENPACE_SANITIZE)
-  foreach(layer base stats dialect net client)
+  foreach(layer base stats dialect net client routing plan)
     target_compile_options(tokenpace_${layer} PRIVATE -O1)
   endforeach()
 endif()
