@@ -12,10 +12,10 @@ from statistics import median
 from typing import Any
 
 from benchmarks.common import bench, report, run_parts, steady_model
-from benchmarks.report import AFTER_A_FRAME
+from benchmarks.report import AFTER_A_FRAME, required_chromium
 from benchmarks.store import SMALL, gateway, wait_for
 from scripts import engine
-from scripts.browser import chromium, find_chromium
+from scripts.browser import chromium
 from scripts.harness import BINARY, simulator
 from scripts.postgres_server import Postgres
 
@@ -42,11 +42,8 @@ def fetch(url: str) -> tuple[float, Any]:
 
 def opened_s(address: str) -> list[float]:
     """From the start of navigation to the frame after the last chart. No address is used twice."""
-    program = find_chromium()
-    if not program:
-        raise RuntimeError("there is no Chromium to draw the page")
     times = []
-    with chromium(program) as browser:
+    with chromium(required_chromium()) as browser:
         for turn in range(ROUNDS):
             with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
                 page.goto(f"{address}/?since=8d&opened={turn}")
@@ -137,16 +134,13 @@ def on_postgres(folder: Path) -> list[bool]:
 
 def outage(folder: Path) -> list[bool]:
     """A client sends two requests a second, and the page is open and untouched."""
-    program = find_chromium()
-    if not program:
-        raise RuntimeError("there is no Chromium to draw the page")
     with contextlib.ExitStack() as stack, contextlib.ExitStack() as server:
         target = server.enter_context(simulator(*steady_model("0ms", "0ms")))
         address = stack.enter_context(
             gateway(target, str(folder / "runs.db"), folder, engine.free_port())
         )
         bench(address, folder, *SMALL, "--requests", "300")
-        page = stack.enter_context(chromium(program)).new_page()
+        page = stack.enter_context(chromium(required_chromium())).new_page()
         page.goto(address)
         server.close()
         began = time.monotonic()

@@ -38,13 +38,17 @@ def timed_report(store: Path, flags: str, count: int) -> tuple[float, float]:
     return seconds, usage.ru_maxrss * 1024 / 1e6
 
 
-def drawn_ms(path: Path) -> float:
-    """From the start of navigation to the frame after the last chart, in a new tab each time."""
+def required_chromium() -> str:
     program = find_chromium()
     if not program:
         raise RuntimeError("there is no Chromium to draw the page")
+    return program
+
+
+def drawn_ms(path: Path) -> float:
+    """From the start of navigation to the frame after the last chart, in a new tab each time."""
     times = []
-    with chromium(program) as browser:
+    with chromium(required_chromium()) as browser:
         for _ in range(ROUNDS):
             with browser.new_page(viewport={"width": 1280, "height": 900}) as page:
                 page.goto(path.as_uri())
