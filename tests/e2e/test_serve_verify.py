@@ -109,6 +109,16 @@ def test_each_grader_decides_by_its_own_rule(serve, upstream, grader, ruling, ou
     assert not any("made-up-secret" in head or b'"store"' in body for head, body in large.seen)
 
 
+def test_a_judge_that_fails_does_not_hide_wrong_answers(serve, upstream):
+    judge = upstream(closing(500, {}))
+    settings = EVERY.replace(" }", ', judge = "judge" }')
+    settings += f'\n[targets.judge]\nurl = "{judge.address}"\nmodel = "j"'
+    gateway = serve(config=config(upstream(saying("Lyon")), upstream(saying("Paris")), settings))
+    ask_and_await_its_check(gateway)
+    assert judge.seen
+    assert checks(gateway, outcome="disagreed") == 1
+
+
 def test_calls_that_may_act_are_never_repeated(serve, upstream):
     large = upstream(saying("hi"))
     gateway = serve(config=config(upstream(saying("hi")), large))

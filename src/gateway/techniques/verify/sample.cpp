@@ -161,15 +161,14 @@ class Sample : public std::enable_shared_from_this<Sample> {
         json_string(route_.name), judges_tokens, json_string(loadgen::judges_instructions),
         json_string(loadgen::case_for_a_judge(question_, printable(reference, longest_for_a_judge),
                                               printable(answer, longest_for_a_judge))));
-    // Where a judge replies with no ruling, the words decide.
+    // Without a ruling, the words decide. To leave it out would count only the equal answers.
     const auto heed = [this, alike](const std::optional<std::string>& ruling) {
-      check_->conclude(ruling ? std::optional(loadgen::ruling_in(*ruling).value_or(alike))
-                              : std::nullopt);
+      check_->conclude(loadgen::ruling_in(ruling.value_or("")).value_or(alike));
     };
     if (!ask(*settings_.judge,
              {{.method = "POST", .target = "/v1/chat/completions"}, body, worker_.now()}, nullptr,
              heed))
-      check_->conclude(std::nullopt);
+      heed(std::nullopt);
   }
 
   Worker& worker_;
