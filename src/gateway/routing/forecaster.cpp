@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace tokenpace::routing {
 namespace {
@@ -53,20 +54,40 @@ double Forecaster::scale_ms(const WaitFeatures& features) const {
   return fit_.at(features) * level_;
 }
 
+double Forecaster::idle_wait_ms(WaitFeatures features) const {
+  int slow = 0;
+  for (std::size_t i = 0; i < latest_.size(); ++i)
+    slow += latest_.at(i) > 1.5 && latest_in_flight_.at(i) <= features.in_flight ? 1 : 0;
+  features.in_flight = features.prefilling_tokens = 0;
+  return fit_.at(features) * (slow >= 2 ? level_ : std::min(level_, 1.0));
+}
+
+// A request that queues may be lucky, so it takes several prompt answers in a row to show room.
+void Forecaster::learn_room(WaitFeatures features, double ms) {
+  constexpr int fewest_in_a_row = 8;
+  const double in_flight = std::exchange(features.in_flight, 0);
+  if (ms > 2 * fit_.at(features)) {
+    prompt_in_flight_ = std::clamp(in_flight - 1, 0.0, prompt_in_flight_);
+    prompt_beyond_ = 0;
+  } else if (in_flight > prompt_in_flight_) {
+    least_beyond_ = prompt_beyond_++ == 0 ? in_flight : std::min(least_beyond_, in_flight);
+    if (prompt_beyond_ < fewest_in_a_row) return;
+    prompt_in_flight_ = least_beyond_;
+    prompt_beyond_ = 0;
+  }
+}
+
 void Forecaster::learn_wait(const WaitFeatures& features, double ms) {
   ms = std::max(ms, 1e-3);
   // The first few waits are compared with a fit that includes them, since there was no fit before.
   const bool first_few = ++seen_ <= fewest_to_trust;
   if (first_few) fit_.add(features, ms);
   const double ratio = ms / scale_ms(features);
-  WaitFeatures alone = features;
-  alone.in_flight = 0;
-  prompt_in_flight_ = ms <= 2 * scale_ms(alone)
-                          ? std::max(prompt_in_flight_, features.in_flight)
-                          : std::clamp(features.in_flight - 1, 0.0, prompt_in_flight_);
+  learn_room(features, ms);
   ratios_.add(ratio);
   ratios_by_length_[band_of(features)].add(ratio);
   latest_.at(seen_ % latest_.size()) = ratio * level_;
+  latest_in_flight_.at(seen_ % latest_.size()) = features.in_flight;
   if (!first_few) fit_.add(features, ms);
 
   auto sorted = latest_;

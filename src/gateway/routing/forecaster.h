@@ -40,10 +40,8 @@ class Forecaster {
   [[nodiscard]] std::int64_t seen() const { return seen_; }
   // Has it lately answered promptly, with that many others in flight?
   [[nodiscard]] bool has_room_at(double in_flight) const { return in_flight <= prompt_in_flight_; }
-  [[nodiscard]] double idle_wait_ms(WaitFeatures features) const {
-    features.in_flight = features.prefilling_tokens = 0;
-    return scale_ms(features);
-  }
+  // Without the others, and without a slowdown that was only seen with more of them.
+  [[nodiscard]] double idle_wait_ms(WaitFeatures features) const;
   [[nodiscard]] double wait_ms(const WaitFeatures& features, double share) const;
   [[nodiscard]] std::optional<double> p95_ms(const WaitFeatures& features) const;
   // The mean of the waits that were longer than `ms`. Nothing where none was.
@@ -72,6 +70,7 @@ class Forecaster {
   [[nodiscard]] double chance(const Clause& clause, const Question& question) const;
 
  private:
+  void learn_room(WaitFeatures features, double ms);
   static constexpr std::size_t ratios_kept = 400, paces_kept = 100, bands = 14;
 
   void learn_output(const Pace& pace);
@@ -83,9 +82,12 @@ class Forecaster {
   WaitFit fit_;
   std::int64_t seen_ = 0;
   double prompt_in_flight_ = 0;
+  int prompt_beyond_ = 0;    // answers in a row that were prompt with more than that
+  double least_beyond_ = 0;  // in flight, among those
   std::array<double, 5> latest_{1, 1, 1, 1, 1};  // ratios of wait to fit
-  double level_ = 1;                             // a change that the fit has yet to catch up with
-  Window ratios_{ratios_kept};                   // ratios of wait to forecast
+  std::array<double, 5> latest_in_flight_{};
+  double level_ = 1;            // a change that the fit has yet to catch up with
+  Window ratios_{ratios_kept};  // ratios of wait to forecast
   std::vector<Window> ratios_by_length_{bands, Window(ratios_kept)};
   Window thinking_ms_{paces_kept}, tpot_ms_{paces_kept}, gap_ms_{paces_kept}, tokens_{paces_kept};
   Window output_tokens_{paces_kept}, whole_ms_per_token_{paces_kept};
