@@ -17,7 +17,7 @@ struct Case {
   double capacity = 0;  // of one replica, in requests a second
 };
 
-// Each of the settings that the model lacks is in about a third of them.
+// Each of the unusual settings is in about a third of them. The model has only the first two.
 Case case_from(Random& random) {
   const auto between = [&](double low, double high) {
     return low * std::pow(high / low, random.uniform());
@@ -34,6 +34,8 @@ Case case_from(Random& random) {
     engine.memory_tokens = (made.load.input + made.load.output) * slots * between(0.7, 1.2);
   if (random.chance(0.33)) engine.step_ms_per_context = between(1e-4, 5e-4);
   if (random.chance(0.33)) std::tie(engine.stall_share, engine.stall_ms) = std::pair(0.01, 1'000.0);
+  engine.prefill_first = random.chance(0.33);
+  if (random.chance(0.33)) engine.padding = 4;
 
   Load full = made.load;
   full.users = 2 * engine.slots;

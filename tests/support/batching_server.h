@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,14 +20,17 @@ struct EngineSettings {
   double chunk_tokens = 1e9;       // of prefill in one step
   double memory_tokens = 1e9;      // for all that it runs
   double step_ms_per_context = 0;  // for each token that it holds
+  bool prefill_first = false;      // a step that reads a prompt gives the others no token
+  std::int64_t padding = 1;        // a batch costs as much as the next multiple of this
   double jitter = 0.03, stall_share = 0, stall_ms = 0;
 };
 
 struct Load {
   std::int64_t requests = 0;
-  double per_second = 0;                           // at random times; or else
-  std::int64_t users = 0;                          // who each wait for their reply
-  double input = 500, output = 100, spread = 0.5;  // of lognormal lengths
+  double per_second = 0;                              // at random times; or else
+  std::int64_t users = 0;                             // who each wait for their reply
+  double input = 500, output = 100, spread = 0.5;     // of lognormal lengths
+  std::optional<double> input_within, output_within;  // they are then uniform, within that of those
   WallTime from = WallTime(1'800'000'000s);
 };
 
@@ -67,15 +71,16 @@ class BatchingServer {
   };
 
   void arrive(double at) {
-    const auto length = [&](double median) {
+    const auto length = [&](double median, std::optional<double> within) {
+      if (within) return std::round(median + (*within * ((2 * random_.uniform()) - 1)));
       return std::round(
           std::max(median * std::exp(load_.spread * std::clamp(random_.normal(), -2.5, 2.5)), 2.0));
     };
     const auto engine = std::ranges::min_element(replicas_, {}, [](const Engine& each) {
       return each.waiting.size() + each.running.size();
     });
-    const double input = length(load_.input);
-    const double output = length(load_.output);
+    const double input = length(load_.input, load_.input_within);
+    const double output = length(load_.output, load_.output_within);
     const double delay_ms =
         settings_.network_ms + (random_.chance(settings_.stall_share) ? settings_.stall_ms : 0);
     engine->waiting.push_back({records_.size(), at, delay_ms, input + output, input, output});
@@ -100,13 +105,20 @@ class BatchingServer {
     }
     double ms = settings_.step_ms + (settings_.step_ms_per_context * held);
     double room = settings_.chunk_tokens;
+    const bool only_prompts =
+        settings_.prefill_first &&
+        std::ranges::any_of(engine.running, [](const Sequence& each) { return each.to_read > 0; });
+    std::int64_t batch = 0;
     for (Sequence& each : engine.running) {
       const double read = std::min(each.to_read, room);
       room -= read;
       each.to_read -= read;
-      each.writes = each.to_read == 0;
-      ms += (read * settings_.prefill_ms) + (each.writes ? settings_.step_ms_per_reply : 0);
+      each.writes = each.to_read == 0 && (read > 0 || !only_prompts);
+      batch += each.writes ? 1 : 0;
+      ms += read * settings_.prefill_ms;
     }
+    batch += (settings_.padding - (batch % settings_.padding)) % settings_.padding;
+    ms += static_cast<double>(batch) * settings_.step_ms_per_reply;
     engine.step_ends_at = engine.running.empty()
                               ? HUGE_VAL
                               : at + (ms * std::exp(settings_.jitter * random_.normal()));

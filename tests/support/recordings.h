@@ -1,5 +1,6 @@
 #pragma once
 // What `plan` would read of a BatchingServer.
+#include "commands/plan/probe.h"
 #include "commands/plan/recording.h"
 #include "support/batching_server.h"
 
@@ -12,17 +13,25 @@ inline plan::Traffic traffic_on(const EngineSettings& engine, std::int64_t repli
   return plan::traffic_of(conditions, BatchingServer(engine, replicas, seed).serve(load));
 }
 
-// With a probe that doubles its users up to `most_users`, if that is above 0.
+// With the steps of a probe, up to `most_users`.
 inline plan::Recording recording_of(const EngineSettings& engine, std::int64_t replicas,
                                     const Load& load, std::int64_t most_users,
                                     std::uint64_t seed = 1) {
   plan::Recording made{{traffic_on(engine, replicas, load, seed)}, load.requests};
-  for (std::int64_t users = 1; users <= most_users; users *= 2) {
-    Load step = load;
-    step.users = users;
-    step.requests = std::max<std::int64_t>(3 * users, 12);
-    step.from += 24h * (1 + users);
-    made.loads.push_back(traffic_on(engine, 1, step, seed + static_cast<std::uint64_t>(users)));
+  WallTime from = load.from + 24h;
+  for (const loadgen::BenchmarkSpec& step : plan::probe_steps({}, made.loads.front())) {
+    if (step.conditions.concurrency > most_users) continue;
+    from += 24h;
+    const loadgen::Lengths &input = step.workload.input, &output = step.workload.output;
+    made.loads.push_back(traffic_on(engine, 1,
+                                    {.requests = step.conditions.max_requests.value_or(0),
+                                     .users = step.conditions.concurrency.value_or(1),
+                                     .input = input.centre,
+                                     .output = output.centre,
+                                     .input_within = input.spread,
+                                     .output_within = output.spread,
+                                     .from = from},
+                                    ++seed));
   }
   return made;
 }

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/lists.h"
+#include "commands/plan/calibration.h"
 #include "commands/plan/replica.h"
-#include "commands/plan/simulation.h"
 #include "commands/plan/timelines.h"
 #include "stats/least_squares.h"
 #include "stats/moments.h"
@@ -62,6 +62,7 @@ std::vector<Timeline> timelines_of(std::span<const Traffic> measured, double cac
   std::map<std::string, Timeline> by_target;
   for (const Traffic& traffic : measured) {
     const std::vector<double> held = held_by_caches(traffic, cache_tokens);
+    const std::int64_t users = traffic.targets.size() == 1 ? traffic.users.value_or(0) : 0;
     for (std::size_t i = 0; i < held.size(); ++i) {
       const Request& request = traffic.requests[i];
       if (!request.reached_target) continue;
@@ -75,7 +76,9 @@ std::vector<Timeline> timelines_of(std::span<const Traffic> measured, double cac
            .fresh = std::max(request.input - request.cached.value_or(held[i]), 1.0),
            .output = request.output,
            .streamed = streamed,
-           .timed = request.ok});
+           .timed = request.ok,
+           .load = static_cast<std::size_t>(&traffic - measured.data()),
+           .users = std::cmp_greater_equal(i, users) ? users : 0});
     }
   }
   std::vector<Timeline> timelines;
@@ -110,6 +113,7 @@ class Fitter {
     std::int64_t seen = 1;
     for (const Timeline& timeline : timelines_) {
       seen = std::max(seen, most_generating(timeline));
+      model_.most_tokens_held = std::max(model_.most_tokens_held, most_tokens_held(timeline));
       model_.most_at_once = std::max(model_.most_at_once, most_open(timeline));
     }
     model_.most_generating = model_.knows_first_tokens ? seen : model_.most_at_once;
@@ -149,7 +153,7 @@ class Fitter {
     model_.speed_error =
         std::sqrt(std::max(wait.variance() / std::min(wait.n, static_cast<double>(waits_fitted_)),
                            pace.variance() / pace.n));
-    return std::move(model_);
+    return calibrated(model_, timelines_);
   }
 
  private:
@@ -248,7 +252,7 @@ class Fitter {
     for (const Visit* visit : fitted_) context.add(visit->input - (visit->fresh / 2));
     const double per_token_ms = std::max(own[1] + (own[2] * context.mean), 1e-9);
     if (pace[2] > 0.3 * per_token_ms || fit[4] > 0.5 * per_token_ms) {
-      model_.prefill = share_batched(timelines_) > 0.4 ? Prefill::together : Prefill::in_turn;
+      model_.prefill = Prefill::in_turn;
       model_.prefill_blocks = std::min(pace[2] / per_token_ms, 1.0);
       if (std::ssize(alone) >= fewest_to_fit) waits = alone;
       fit = own;
@@ -300,75 +304,6 @@ class Fitter {
   std::size_t waits_fitted_ = 1;
 };
 
-// How far the model's mean times are from those that were measured, over all the loads.
-double misfit_of(const ServerModel& model, std::int64_t slots, std::span<const Traffic> measured) {
-  double misfit = 0;
-  for (const Traffic& load : measured) {
-    if (load.targets.empty()) continue;
-    const Simulated run = simulate(
-        load, model, {.replicas = std::ssize(load.targets), .once = true}, {.slots = slots}, {});
-    std::array<double, 2> real{shortest_ms, shortest_ms};
-    std::array<double, 2> made = real;
-    stats::Moments log_ratio;  // of first tokens: a mean alone would be all about those that queued
-    for (std::size_t i = 0; const Request& request : load.requests) {
-      const Outcome& outcome = run.outcomes[i++];
-      if (!request.ok || outcome.total_ms == never) continue;
-      real = {real[0] + request.ttft_ms.value_or(request.ended_ms), real[1] + request.ended_ms};
-      log_ratio.add(std::log((outcome.ttft_ms + shortest_ms) /
-                             (request.ttft_ms.value_or(request.ended_ms) + shortest_ms)));
-      made = {made[0] + outcome.ttft_ms, made[1] + outcome.total_ms};
-    }
-    misfit += std::abs(log_ratio.mean) + std::abs(std::log(made[0] / real[0])) +
-              std::abs(std::log(made[1] / real[1]));
-  }
-  return misfit;
-}
-
-// The regression takes each request's neighbours as given, and so understates how they slow each
-// other.
-void calibrate_times(ServerModel& model, std::span<const Traffic> measured) {
-  const std::int64_t slots = model.slots.value_or(INT64_MAX);
-  double least = misfit_of(model, slots, measured);
-  const auto attempt = [&](auto change) {
-    ServerModel changed = model;
-    change(changed);
-    const double misfit = misfit_of(changed, slots, measured);
-    if (misfit > (0.95 * least) - 0.01) return false;
-    least = misfit;
-    model = std::move(changed);
-    return true;
-  };
-  if (model.prefill != Prefill::side_by_side) {
-    attempt([](ServerModel& each) { each.prefill_blocks = 1; });
-    attempt([](ServerModel& each) {
-      each.prefill = each.prefill == Prefill::in_turn ? Prefill::together : Prefill::in_turn;
-    });
-  }
-  for (bool improved = true; std::exchange(improved, false);) {
-    for (const double by : {1.15, 1 / 1.15}) {
-      for (double ServerModel::* time : {&ServerModel::token_ms_per_other, &ServerModel::fixed_ms})
-        improved = attempt([&](ServerModel& each) { each.*time *= by; }) || improved;
-    }
-  }
-}
-
-// An engine that is short of memory mostly runs fewer requests than it was once seen to run, and a
-// reply that is held up on its way seems to overlap with one more.
-void try_fewer_slots(ServerModel& model, std::span<const Traffic> measured) {
-  const std::int64_t found = model.slots.value_or(model.most_generating);
-  if (model.most_at_once <= found) return;
-  const double as_found = misfit_of(model, model.slots.value_or(INT64_MAX), measured);
-  double least = as_found;
-  for (std::int64_t slots = found; 5 * slots >= 3 * found;
-       slots -= std::max<std::int64_t>(found / 16, 1)) {
-    const double misfit = misfit_of(model, slots, measured);
-    if (misfit >= least) continue;
-    least = misfit;
-    model.fewest_slots = slots;
-  }
-  if (least < (0.85 * as_found) - 0.05) model.slots = model.fewest_slots;
-}
-
 std::optional<std::array<double, 3>> prices_in(std::span<const Traffic> measured) {
   std::vector<Observation> costs;
   bool any_priced = false;
@@ -413,8 +348,6 @@ std::optional<ServerModel> fit_server(std::span<const Traffic> measured) {
     best = std::move(fitter).finish();
     best->cache_tokens = size;
   }
-  if (best) calibrate_times(*best, measured);
-  if (best) try_fewer_slots(*best, measured);
   if (best) best->knows_cache = shares;
   if (best) best->usd_per_token = prices_in(measured);
   return best;

@@ -90,15 +90,15 @@ Assumptions Forecaster::assumptions_for(Lean lean) const {
     variance +=
         std::pow(std::min(std::abs(misfit), most_misfit), 2) / static_cast<double>(misfits_.size());
   const double margin = std::exp(sigmas_for_that_risk * std::sqrt(variance));
-  Assumptions assumptions{
-      .slots = model_.slots.value_or(lean <= Lean::hopeful ? INT64_MAX : model_.most_at_once)};
+  Assumptions assumptions = assumptions_of(model_);
+  if (!model_.slots && lean > Lean::hopeful) assumptions.slots = model_.most_at_once;
   if (lean == Lean::quick) assumptions.slowness = 1 / margin;
   if (lean != Lean::slow) return assumptions;
-  assumptions = {margin,
-                 model_.fewest_slots.value_or(model_.slots.value_or(model_.most_generating))};
-  // What it ran at a brief peak, it may lack the memory to keep up.
-  if (!model_.slots || 2 * model_.most_at_once < 3 * *model_.slots)
-    assumptions.slots -= assumptions.slots / 3;
+  assumptions.slowness = margin;
+  assumptions.slots = model_.slots.value_or(model_.most_generating);
+  // Nor need it have more memory than it was seen to use.
+  if (model_.knows_first_tokens)
+    assumptions.memory_tokens = std::min(assumptions.memory_tokens, model_.most_tokens_held);
   return assumptions;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/lists.h"
 #include "commands/plan/fit.h"
@@ -18,12 +19,19 @@ double percentile_of(const Traffic& traffic, double Request::* length, double pe
   return stats::select_percentile(lengths, percent);
 }
 
-loadgen::BenchmarkSpec step_of(loadgen::BenchmarkSpec step, std::int64_t users,
-                               double longest_input, double longest_output) {
-  const auto range = [](double from, double to) { return fmt::format("{:.0f}..{:.0f}", from, to); };
+// As the traffic's lengths are, but never all alike: their spread tells one cost from another.
+std::string range_of(const Traffic& traffic, double Request::* length, double from_percent,
+                     double least, double most) {
+  const double to = std::clamp(percentile_of(traffic, length, 100 - from_percent), least, most);
+  const double from = std::clamp(percentile_of(traffic, length, from_percent), least / 6, to / 3);
+  return fmt::format("{:.0f}..{:.0f}", from, to);
+}
+
+loadgen::BenchmarkSpec step_of(loadgen::BenchmarkSpec step, const Traffic& traffic,
+                               std::int64_t users) {
   Conditions& conditions = step.conditions;
-  conditions.input_lengths = range(std::max(longest_input / 8, 16.0), longest_input);
-  conditions.output_lengths = range(longest_output / 3, longest_output);
+  conditions.input_lengths = range_of(traffic, &Request::input, users == 1 ? 1 : 10, 96, HUGE_VAL);
+  conditions.output_lengths = range_of(traffic, &Request::output, 10, 24, users == 1 ? 96 : 384);
   step.workload = {.input = loadgen::parse_lengths("--probe", *conditions.input_lengths),
                    .output = loadgen::parse_lengths("--probe", *conditions.output_lengths),
                    .output_chosen = true};
@@ -42,13 +50,9 @@ loadgen::BenchmarkSpec step_of(loadgen::BenchmarkSpec step, std::int64_t users,
 
 std::vector<loadgen::BenchmarkSpec> probe_steps(const loadgen::BenchmarkSpec& base,
                                                 const Traffic& traffic) {
-  const double output = std::clamp(1.5 * percentile_of(traffic, &Request::output, 50), 24.0, 192.0);
-  const auto input = [&](double percent) {
-    return std::max(percentile_of(traffic, &Request::input, percent), 96.0);
-  };
-  std::vector steps{step_of(base, 1, input(99), output)};
-  for (std::int64_t users = 2; users <= (base.conditions.hosted ? 32 : 512); users *= 2)
-    steps.push_back(step_of(base, users, input(50), output));
+  std::vector<loadgen::BenchmarkSpec> steps;
+  for (std::int64_t users = 1; users <= (base.conditions.hosted ? 32 : 512); users *= 2)
+    steps.push_back(step_of(base, traffic, users));
   std::vector<loadgen::BenchmarkSpec> all;
   for (std::size_t pass = 0; pass < passes; ++pass) append_all(all, steps);
   return all;

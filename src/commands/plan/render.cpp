@@ -175,9 +175,7 @@ std::vector<results::Fact> facts_of(const Plan& plan) {
 
 std::vector<results::Fact> facts_of(const ServerModel& model) {
   const auto token_ms = [&](std::int64_t running) {
-    return format_ms(model.token_ms +
-                     (model.token_ms_per_other *
-                      std::pow(static_cast<double>(running - 1), model.batch_exponent)));
+    return format_ms(model.token_ms_with(running));
   };
   const std::int64_t most = model.slots.value_or(model.most_at_once);
   const double prefill_ms =
@@ -186,6 +184,10 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
   std::string cache = model.cache_tokens > 0 ? "held all that was shared" : "none was seen";
   if (model.cache_tokens > 0 && std::isfinite(model.cache_tokens))
     cache = fmt::format("about {} tokens", format_count(std::llround(model.cache_tokens)));
+  const std::string memory = model.memory_tokens
+                                 ? fmt::format(", with memory for about {} tokens",
+                                               format_count(std::llround(*model.memory_tokens)))
+                                 : "";
   return {{"Fixed delay", model.knows_prefill
                               ? format_ms(model.fixed_ms)
                               : "counted as prefill, since the prompts were alike in length"},
@@ -197,7 +199,7 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
           {"Each token",
            fmt::format("{} alone{}", token_ms(1),
                        most > 1 ? fmt::format(", {} with {} at once", token_ms(most), most) : "")},
-          {"Slots", model.slots ? format_count(*model.slots)
+          {"Slots", model.slots ? format_count(*model.slots) + memory
                                 : "at least " + format_count(model.most_at_once)},
           {"Prefix cache", model.knows_cache ? cache : "not known"}};
 }

@@ -63,6 +63,7 @@ void write_model(JsonWriter& json, const ServerModel& model) {
       .field("token_ms_per_other", tidy(model.token_ms_per_other));
   json.field("batch_exponent", model.batch_exponent)
       .field("slots", model.slots)
+      .field("memory_tokens", tidy(model.memory_tokens))
       .field("most_at_once", model.most_at_once);
   json.field("cache_tokens", tidy(model.knows_cache && std::isfinite(model.cache_tokens)
                                       ? std::optional(model.cache_tokens)

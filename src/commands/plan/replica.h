@@ -1,9 +1,8 @@
 #pragma once
 // One simulated replica. It is given the time, in milliseconds.
-#include <deque>
-#include <functional>
 #include <limits>
 #include <map>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -13,6 +12,17 @@
 namespace tokenpace::plan {
 
 constexpr double never = std::numeric_limits<double>::infinity();
+
+// What the model leaves open.
+struct Assumptions {
+  double slowness = 1;  // multiplies all its times
+  std::int64_t slots = INT64_MAX;
+  double memory_tokens = never;
+};
+
+inline Assumptions assumptions_of(const ServerModel& model) {
+  return {1, model.slots.value_or(INT64_MAX), model.memory_tokens.value_or(never)};
+}
 
 // One attempt at a request. It must not move until it has ended or is cancelled.
 struct Job {
@@ -25,6 +35,7 @@ struct Job {
   enum class State : std::uint8_t { absent, queued, delayed, prefilling, generating };
   State state = State::absent;
   std::multimap<double, Job*>::iterator place;
+  double unread = 0;  // tokens of its prompt
 };
 
 class Replica {
@@ -34,34 +45,36 @@ class Replica {
     bool ended = false;  // else it has had its first token
   };
 
-  // `slowness` multiplies all its times. `slots` takes the place of the model's.
-  Replica(const ServerModel& model, double slowness, std::int64_t slots)
-      : model_(model), slowness_(slowness), slots_(slots), cache_(model.cache_tokens) {}
+  // The model must outlive it.
+  Replica(const ServerModel& model, const Assumptions& assumptions)
+      : model_(model), assumed_(assumptions), cache_(model.cache_tokens) {}
+  virtual ~Replica() = default;
+  Replica(const Replica&) = delete;
+  Replica& operator=(const Replica&) = delete;
 
-  void submit(Job& job, double at);
-  void cancel(Job& job, double at);
+  virtual void submit(Job& job, double at) = 0;
+  virtual void cancel(Job& job, double at) = 0;
   [[nodiscard]] double next_at() const { return next_at_; }
-  void step(std::vector<Event>& events);  // to that time
+  virtual void step(std::vector<Event>& events) = 0;  // to that time
 
- private:
-  void advance(double at);
-  void settle();
-  [[nodiscard]] double prefill_ms(const Job& job) const;
-  void begin_generating(Job& job, std::vector<Event>& events);
+ protected:
+  [[nodiscard]] bool has_room_for(const Job& job) const;
+  void occupy(Job& job);  // which also finds what is cached of it
+  void vacate(const Job& job);
+  [[nodiscard]] double prefill_ms(const Job& job, double tokens) const;
+  [[nodiscard]] double token_ms(std::int64_t replies) const;
 
   const ServerModel& model_;
-  double slowness_;
-  std::int64_t slots_, running_ = 0;
-  PrefixCache cache_;
-  double at_ = 0, next_at_ = never;
+  Assumptions assumed_;
+  std::int64_t running_ = 0;
+  double next_at_ = never;
 
-  std::deque<Job*> queue_, awaiting_prefill_;
-  std::multimap<double, Job*> delayed_;  // by the time that each is due
-  std::vector<Job*> prefilling_;
-  double prefill_ends_at_ = never;
-  // Every reply grows at one rate, so one count of tokens serves for them all.
-  double tokens_ = 0, tokens_per_ms_ = 0, generation_ends_at_ = never;
-  std::multimap<double, Job*> generating_;  // by the count at which each ends
+ private:
+  PrefixCache cache_;
+  double held_tokens_ = 0;
 };
+
+// Of the kind that the model's prefill calls for.
+std::unique_ptr<Replica> make_replica(const ServerModel& model, const Assumptions& assumptions);
 
 }  // namespace tokenpace::plan

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <list>
 
-#include "commands/plan/replica.h"
 #include "gateway/routing/dispatcher.h"
 #include "stats/moments.h"
 
@@ -30,7 +29,7 @@ class Simulation {
     if (traffic.hedging || has(Change::hedge)) route_.hedge_spend = usual_hedge_spend;
     replicas_.reserve(count);
     for (std::int64_t i = 0; i < count; ++i) {
-      replicas_.emplace_back(model, assumptions.slowness, assumptions.slots);
+      replicas_.push_back(make_replica(model, assumptions));
       route_.candidates.push_back({.state = std::make_shared<routing::UpstreamState>(),
                                    .model = 0,
                                    .identity = Random(i).next()});
@@ -44,7 +43,7 @@ class Simulation {
     idle_users_ = traffic_.users ? std::max<std::int64_t>(std::llround(users * scale_), 1) : 0;
     std::vector<Replica::Event> events;
     while (sent_ < found_.outcomes.size() || !calls_.empty()) {
-      Replica& replica = *std::ranges::min_element(replicas_, {}, &Replica::next_at);
+      Replica& replica = **std::ranges::min_element(replicas_, {}, &Replica::next_at);
       const double arrival = next_arrival();
       const double hedge = hedges_.empty() ? never : hedges_.begin()->first;
       const double next = std::min({arrival, replica.next_at(), hedge});
@@ -172,7 +171,7 @@ class Simulation {
     attempt.call = &call;
     attempt.lease = lease;
     attempt.running = true;
-    replicas_[lease.index].submit(attempt, at_);
+    replicas_[lease.index]->submit(attempt, at_);
   }
 
   void forget_hedge(Call& call) {
@@ -195,7 +194,7 @@ class Simulation {
     dispatcher_.answered(call.ticket, winner.lease, instant_at(at_));
     for (Attempt& other : call.attempts) {
       if (&other == &winner || !std::exchange(other.running, false)) continue;
-      replicas_[other.lease.index].cancel(other, at_);
+      replicas_[other.lease.index]->cancel(other, at_);
       charge(other.input, 0, 0);
       dispatcher_.release(call.ticket, other.lease,
                           {.verdict = &other < &winner ? outrun : blameless}, instant_at(at_));
@@ -265,7 +264,7 @@ class Simulation {
   bool caches_ = false;
   routing::RoutePolicy route_;
   routing::Dispatcher dispatcher_{1};
-  std::vector<Replica> replicas_;
+  std::vector<std::unique_ptr<Replica>> replicas_;
 
   double at_ = 0, usd_ = 0, input_ = 0;
   std::size_t sent_ = 0;

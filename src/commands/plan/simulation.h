@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "commands/plan/server_model.h"
+#include "commands/plan/replica.h"
 #include "commands/plan/traffic.h"
 #include "model/budget.h"
 
@@ -20,12 +20,6 @@ struct Scenario {
   std::int64_t replicas = 1;
   std::vector<Change> with;
   bool once = false;  // else short traffic is played in a loop, until its queues have settled
-};
-
-// What the model leaves open.
-struct Assumptions {
-  double slowness = 1;
-  std::int64_t slots = INT64_MAX;
 };
 
 // The times of one that failed are infinite. One with no pace has NaN.

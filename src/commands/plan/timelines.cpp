@@ -40,13 +40,19 @@ class Steps {
   std::vector<Point> points_;
 };
 
-Steps count_between(const Timeline& timeline, double Visit::* from, double margin_ms) {
+// Over the requests that have got as far as `from`, and not yet ended.
+Steps sum_between(const Timeline& timeline, double Visit::* from, double margin_ms, auto amount) {
   std::vector<std::pair<double, double>> changes;
   for (const Visit& visit : timeline) {
     if (visit.ended - margin_ms > visit.*from)
-      changes.insert(changes.end(), {{visit.*from, 1}, {visit.ended - margin_ms, -1}});
+      changes.insert(changes.end(),
+                     {{visit.*from, amount(visit)}, {visit.ended - margin_ms, -amount(visit)}});
   }
   return Steps(std::move(changes));
+}
+
+Steps count_between(const Timeline& timeline, double Visit::* from, double margin_ms) {
+  return sum_between(timeline, from, margin_ms, [](const Visit& /*visit*/) { return 1.0; });
 }
 
 void find_prefills_ahead(Timeline& timeline) {
@@ -114,21 +120,17 @@ std::int64_t most_generating(const Timeline& timeline) {
                                 1);
 }
 
-double share_batched(std::span<const Timeline> timelines) {
-  double waited = 0;
-  double batched = 0;
-  for (const Timeline& timeline : timelines) {
-    for (std::size_t i = 2; i < timeline.size(); ++i) {
-      // It and the one before it both came during an earlier prefill.
-      const Visit& visit = timeline[i];
-      if (!visit.timed || !visit.streamed || timeline[i - 2].first_token <= visit.admitted)
-        continue;
-      ++waited;
-      const double apart_ms = std::abs(visit.first_token - timeline[i - 1].first_token);
-      batched += apart_ms < (2 * blur_ms) + ((visit.first_token - visit.admitted) / 50) ? 1 : 0;
-    }
+// A request that is alone runs, whatever its size.
+double most_tokens_held(const Timeline& timeline) {
+  const Steps requests = count_between(timeline, &Visit::first_token, 3 * blur_ms);
+  const Steps tokens = sum_between(timeline, &Visit::first_token, 3 * blur_ms,
+                                   [](const Visit& visit) { return visit.input + visit.output; });
+  double most = 0;
+  for (const Visit& visit : timeline) {
+    if (requests.level(visit.first_token) > 1)
+      most = std::max(most, tokens.level(visit.first_token));
   }
-  return waited > 0 ? batched / waited : 0;
+  return most;
 }
 
 }  // namespace tokenpace::plan

@@ -12,6 +12,8 @@ struct Visit {
   double input = 0, fresh = 0, output = 1;  // `fresh` tokens were not cached
   bool streamed = false;                    // else its first token was not seen, and is its end
   bool timed = false;                       // it ended well, so its times can be fitted
+  std::size_t load = 0;                     // a place among those measured
+  std::int64_t users = 0;  // where it was sent because one of that many had had its reply
 
   double open_on_arrival = 0;
 
@@ -29,8 +31,6 @@ void admit(Timeline& timeline, std::int64_t slots);
 
 std::int64_t most_open(const Timeline& timeline);
 std::int64_t most_generating(const Timeline& timeline);  // so it has at least that many slots
-// Of the requests that waited for another's prefill, the share whose first token came with
-// another's.
-double share_batched(std::span<const Timeline> timelines);
+double most_tokens_held(const Timeline& timeline);       // and memory for that many tokens
 
 }  // namespace tokenpace::plan

@@ -30,7 +30,7 @@ TEST(Plan, FindsTheSettingsOfAnEngineFromOutside) {
   EXPECT_NEAR(model.prefill_ms + (model.usual_prompt / 2 * model.prefill_ms_per_context),
               four_slots.prefill_ms, 0.02);
   EXPECT_NEAR(model.token_ms, four_slots.step_ms + four_slots.step_ms_per_reply, 0.5);
-  EXPECT_GT(model.prefill_blocks, 0.7);
+  EXPECT_EQ(model.prefill, Prefill::in_steps);
 }
 
 TEST(Plan, NamesTheFewestReplicasThatMeetABudget) {
