@@ -83,13 +83,18 @@ void append_words(std::string& out, std::int64_t from, std::int64_t to, std::uin
 }
 
 std::string filler_text(std::int64_t words, std::span<const std::uint64_t> seeds,
-                        double block_words, std::uint64_t rest) {
+                        double block_words, std::uint64_t rest, double lead_words) {
+  // So many are left to the last seed, or two texts that differ only at the end would be one.
+  constexpr std::int64_t last_words = 8;
   std::string text = salt_text(seeds.empty() ? rest : seeds.front());
   text.reserve((words * 6) + 128);
   std::int64_t done = 0;
   // Rounding each block's end, and not its size, keeps a long run of small blocks true to length.
   for (double blocks = 1; const std::uint64_t seed : seeds) {
-    const std::int64_t end = std::min<std::int64_t>(std::llround(blocks++ * block_words), words);
+    const std::int64_t end =
+        std::max(std::min<std::int64_t>(std::llround((blocks++ * block_words) - lead_words),
+                                        seed == seeds.back() ? words : words - last_words),
+                 done);
     append_words(text, done, end, seed);
     done = end;
   }

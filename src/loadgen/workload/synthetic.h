@@ -16,9 +16,10 @@ std::string salt_text(std::uint64_t salt);
 void append_words(std::string& out, std::int64_t from, std::int64_t to, std::uint64_t seed);
 
 // A salt and `words` words. Block N of `block_words` comes from seed N, or from `rest` past the
-// last, so two texts agree for as long as their seeds do.
+// last, so two texts agree for as long as their seeds do. The blocks count from `lead_words` before
+// the first word, which is where a server's count begins.
 std::string filler_text(std::int64_t words, std::span<const std::uint64_t> seeds,
-                        double block_words, std::uint64_t rest);
+                        double block_words, std::uint64_t rest, double lead_words = 0);
 
 // What ends a prompt, so that the model has something to say for long enough.
 std::string story_request(std::int64_t answer_words);

@@ -35,6 +35,17 @@ TEST(SyntheticPrompt, AgreesWithAnotherForAsLongAsTheirBlocksDo) {
   EXPECT_LE(shared, 68);
 }
 
+TEST(SyntheticPrompt, CountsWhatComesBeforeItsWordsAsShared) {
+  const auto shared_with_a_lead = [](double lead) {
+    const std::string one = filler_text(56, std::array<std::uint64_t, 3>{1, 2, 3}, 32, 8, lead);
+    const std::string other = filler_text(56, std::array<std::uint64_t, 3>{1, 2, 4}, 32, 9, lead);
+    return std::count(one.begin(), std::ranges::mismatch(one, other).in1, ' ');
+  };
+  EXPECT_GE(shared_with_a_lead(40), 24);
+  EXPECT_LE(shared_with_a_lead(40), 28);
+  EXPECT_LT(shared_with_a_lead(0), 56);  // they differ in their last block, so they must differ
+}
+
 TEST(PromptSizer, ReachesTheWantedCountWhateverTheTokenizer) {
   for (const double tokens_per_word : {0.8, 1.0, 1.4, 5.0}) {
     const auto count = [&](std::int64_t words) {
