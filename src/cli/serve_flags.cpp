@@ -10,7 +10,8 @@ constexpr const char* serve_examples =
     R"(It prints its address: give that, with /v1 for OpenAI's SDKs, as your base URL.
 Logs go to standard error as JSON. SIGHUP reloads, and SIGTERM drains.
 A route in tokenpace.toml can add hedge, cache, prompt_cache, keep_warm,
-compress, complexity, cascade, output_limit, batch and disaggregate.
+compress, complexity, cascade, output_limit, batch, disaggregate,
+store_responses, trial and verify.
 
 Examples:
   tokenpace serve localhost:8080           time every request to your engine
@@ -46,8 +47,8 @@ std::vector<FlagGroup> groups_of(serve::ServeOptions& options) {
          text_into(options.otlp)},
         webhook_flag(options.webhook),
         {"--log", "WHAT",
-         "events; failures, which adds failed requests\n(default); or all, which adds every "
-         "request",
+         "events; failures, which adds failed requests\n(default); or requests, which adds them "
+         "all",
          parsed_into(options.log, parse_choice<telemetry::Log::Detail>)}}},
       {"Clients",
        {certificate_flag(options.certificate),

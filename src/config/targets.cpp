@@ -237,11 +237,31 @@ Target build_target(const std::string& name, const TargetSettings& settings,
     add_key_command(target, settings, key_header);
   } else if (const auto key = find_key(target, settings, provider, environment, key_use)) {
     add_api_key(target, *key, key_header);
+    target.has_default_key = !settings.api_key_env && key == environment("TOKENPACE_API_KEY");
   }
   return target;
 }
 
 }  // namespace
+
+void check_default_key(std::span<const Target* const> targets) {
+  const auto domain_of = [](const Target* target) {
+    const std::string host = lower(target->url.host);
+    const bool named = !host.empty() && is_letter(host.back()) && !target->url.is_private();
+    return target->has_default_key && named ? host.substr(host.rfind('.', host.rfind('.') - 1) + 1)
+                                            : "";
+  };
+  const Target* first = nullptr;
+  for (const Target* target : targets) {
+    if (domain_of(target).empty()) continue;
+    if (first == nullptr) first = target;
+    if (domain_of(target) == domain_of(first)) continue;
+    throw Error(fmt::format("the key in TOKENPACE_API_KEY would go to both {} and {}.",
+                            first->url.host, target->url.host),
+                "Give each target its own api_key_env in tokenpace.toml. If the key is for both, "
+                "add --api-key-env TOKENPACE_API_KEY.");
+  }
+}
 
 bool has_credential_header(const Target& target) {
   return target.key_command || std::ranges::any_of(target.headers, [](const Header& header) {

@@ -1,6 +1,7 @@
 #pragma once
 // Resolves a TARGET on the command line to an endpoint. Everything here throws Error.
 
+#include <span>
 #include <string>
 
 #include "base/text.h"
@@ -20,6 +21,9 @@ Target make_target(const std::string& name, const TargetSettings& settings,
 // For a gateway, whose clients may supply the model, and the key too where `clients_bring_keys`.
 Target make_upstream(const std::string& name, const TargetSettings& settings,
                      const Environment& environment, bool clients_bring_keys);
+
+// Throws Error if the key that nobody named would go to two public domains.
+void check_default_key(std::span<const Target* const> targets);
 
 // The value of a variable that the user has named as holding a key.
 std::string key_from_variable(const std::string& variable, const Environment& environment,

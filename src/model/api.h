@@ -85,6 +85,7 @@ struct Quirks {
   bool ignore_eos = true;
   bool include_usage = true;
   bool cache_key = true;        // prompt_cache_key, in a warm run
+  bool cache_salt = true;       // which keeps a gateway's tenants apart in an engine's cache
   bool cap_of_16 = false;       // no smaller cap is accepted
   bool older_thinking = false;  // a token budget or a switch in place of an effort
   bool past_reasoning = true;   // reasoning_content, in earlier messages

@@ -88,6 +88,7 @@ struct Conditions {
   // For a distribution, its median. Absent where a file decides.
   std::optional<std::int64_t> input_tokens = 500;
   std::optional<std::int64_t> output_tokens = 200;
+  bool default_cap = false;  // the user's own prompts were capped at a length that nobody chose
   std::int64_t reasoning_allowance = 0;
   std::string cache_mode = "cold";
   std::string connections = "warm";
@@ -241,6 +242,7 @@ struct Conditions {
     visit("images", self.images);
     visit("image_size", self.image_size);
     visit("speaks", self.speaks);
+    visit("default_cap", self.default_cap);
   }
 };
 

@@ -40,6 +40,7 @@ struct Target {
   Headers headers;
   std::vector<BodyField> extra_body;
   std::vector<std::string> secrets;         // removed from whatever the server says back
+  bool has_default_key = false;             // from TOKENPACE_API_KEY, which nobody named
   std::shared_ptr<KeyCommand> key_command;  // null unless a command gives its key
 
   std::optional<std::string> voice;

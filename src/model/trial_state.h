@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "base/clock.h"
 #include "base/json_writer.h"
 
 namespace tokenpace::inline model {
@@ -12,7 +11,6 @@ struct TrialState {
   std::string to_adopt;
   double tolerance = 0.05;
   std::optional<std::string> stopped;  // why
-  WallTime stopped_at;
 
   static std::string name_for(const std::string& trial) { return "trial " + trial; }
 
@@ -20,7 +18,6 @@ struct TrialState {
     visit("to_adopt", self.to_adopt);
     visit("tolerance", self.tolerance);
     visit("stopped", self.stopped);
-    visit("stopped_at", self.stopped_at);
   }
 };
 

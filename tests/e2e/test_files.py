@@ -5,7 +5,7 @@ import json
 import pytest
 from servers import relay
 
-RUSSIAN = "prompt,expected,image\r\nГде вокзал?,там,a.png\r\n".encode("cp1251")
+RUSSIAN = "prompt,expected,model\r\nГде вокзал?,там,big\r\n".encode("cp1251")
 
 
 def test_a_file_in_another_encoding_is_sent_only_once_that_is_named(tokenpace, fast):
@@ -17,7 +17,7 @@ def test_a_file_in_another_encoding_is_sent_only_once_that_is_named(tokenpace, f
         assert ("p.csv:2: " in refused, "--encoding" in refused, seen) == (True, True, [])
         done = tokenpace(f"{bench} --encoding windows-1251")
     assert seen[-1][1]["messages"] == [{"role": "user", "content": "Где вокзал?"}]
-    assert any("were not sent: image" in each["message"] for each in done.result["warnings"])
+    assert any("were not sent: model" in each["message"] for each in done.result["warnings"])
 
 
 @pytest.mark.parametrize(

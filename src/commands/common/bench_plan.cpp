@@ -34,6 +34,8 @@ void add_prompts(loadgen::BenchmarkSpec& base, const BenchOptions& options) {
   base.conditions.prompts = printable(*options.prompts);
   base.conditions.prompt_count = file.count;
   if (file.with_cap == file.count) base.conditions.output_tokens.reset();
+  base.conditions.default_cap = file.with_cap < file.count && options.output_tokens.empty();
+  if (!base.conditions.prompt_column) loadgen::refuse_unsent_content(file);
   if (options.max_cost && file.first_media) {
     throw Error(*file.first_media + ": nothing bounds what this prompt's image or file will cost.",
                 "Leave out --max-cost, and limit the run with --requests.");

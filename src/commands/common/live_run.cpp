@@ -144,11 +144,12 @@ ExitStatus LiveRun::finish(ExitStatus status) {
   }
   if (interrupted()) status = ExitStatus::interrupted;
   if (errors.empty() && (!none_succeeded(summary_) || status != ExitStatus::no_result)) {
-    const double cost = session_.coordinator != nullptr ? summary_.cost_usd().value_or(0)
+    const double cost = session_.coordinator != nullptr ? summary_.known_cost_usd().value_or(0)
                                                         : session_.cost_limiter.account().known_usd;
     const std::string spent =
-        summary_.cost_usd() ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
-                            : "";
+        summary_.known_cost_usd()
+            ? fmt::format(" It cost {}, by the usage reported.", format_usd(cost))
+            : "";
     print_footnote("Saved as run " + summary_.run.id + "." + spent);
   }
   return status;

@@ -106,6 +106,7 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
   const config::Config config = config::load_config(options.config);
   std::optional<config::PriceList> prices;
   if (options.prices) prices.emplace(*options.prices);
+  std::vector<const Target*> opened;
   const auto open_one = [&](const std::string& name, const TargetOptions& own) {
     OpenTarget open;
     config::TargetSettings settings = config::settings_for(name, config, own.settings);
@@ -114,6 +115,8 @@ std::vector<OpenTarget> open_targets(const std::vector<std::string>& names,
     if (prices && !target.price) target.price = prices->find(target);
     net::Route route = route_to(target, own, open.simulator != nullptr);
     open.target_state = std::make_unique<loadgen::TargetState>(std::move(target), std::move(route));
+    opened.push_back(&open.target_state->target);
+    config::check_default_key(opened);
     note_other_effort(*open.target_state, settings.reasoning);
     return open;
   };

@@ -101,11 +101,11 @@ bool leaves_many_out(const std::vector<ComparedSide>& sides, const Matches& matc
   return 20 * left_out > all;
 }
 
-void withhold_good_news(std::vector<PairComparison>& pairs) {
+void withhold_good_news(std::vector<PairComparison>& pairs, Withheld reason) {
   for (PairComparison& pair : pairs) {
     if (pair.verdict != Shift::same && pair.verdict != Shift::faster) continue;
     pair.verdict = Shift::undecided;
-    pair.withheld = Withheld::replaced;
+    pair.withheld = reason;
   }
 }
 
@@ -189,7 +189,9 @@ Comparison compare_results(const std::vector<ComparedSide>& before,
   }
   mark_rare_kinds(comparison.pairs);
   if (traced && leaves_many_out(before, matched) && leaves_many_out(after, matched))
-    withhold_good_news(comparison.pairs);
+    withhold_good_news(comparison.pairs, Withheld::replaced);
+  if (matched.size() < before.size() && before.front().info.is_own_load())
+    withhold_good_news(comparison.pairs, Withheld::unmatched);
   if (const std::size_t left = before.size() + after.size() - (2 * matched.size()); left > 0) {
     comparison.warnings.push_back(
         {"unmatched_results",

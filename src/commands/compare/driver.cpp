@@ -47,7 +47,7 @@ void add_doubts(const Sides& sides, std::vector<Warning>& warnings) {
     using enum WarningCode;
     return has_code(warning, already_cached, prompts_reused, cache_hits, cache_misses,
                     growing_backlog, load_not_reached, uneven_ranks, paced, short_outputs,
-                    buffered_stream, no_visible_output, clients_left);
+                    capped_outputs, buffered_stream, no_visible_output, clients_left);
   };
   for (std::size_t i = 0; const results::ResultSummary& result : sides.summary.results) {
     const std::string side = i++ < sides.results[0].size() ? "(Before) " : "(After) ";

@@ -6,6 +6,7 @@
 
 #include "results/summary/budget_split.h"
 #include "results/summary/distribution.h"
+#include "results/summary/findings.h"
 #include "results/summary/load_checks.h"
 #include "results/summary/verdict.h"
 
@@ -219,10 +220,11 @@ void add_slow_requests(PairComparison& pair, const std::vector<MetricSeries>& al
 }
 
 // What the user's own quota refused, or an interrupt cut, says nothing of the server.
-std::vector<bool> failures_of(const results::Observations& observations) {
+// A gateway's clients meet its targets' quotas as failures.
+std::vector<bool> failures_of(const ComparedSide& side) {
   std::vector<bool> failed;
-  const bool own_quota = observations.met_quota();
-  for (const results::Sample& sample : observations.samples()) {
+  const bool own_quota = side.observations.met_quota() && !side.info.conditions.route;
+  for (const results::Sample& sample : side.observations.samples()) {
     if (sample.status == Status::cancelled || sample.unfinished ||
         (own_quota && sample.status == Status::rate_limited))
       continue;
@@ -232,8 +234,8 @@ std::vector<bool> failures_of(const results::Observations& observations) {
 }
 
 Shift failure_shift(const ComparedSide& before, const ComparedSide& after, double risk) {
-  const std::vector<bool> a = failures_of(before.observations);
-  const std::vector<bool> b = failures_of(after.observations);
+  const std::vector<bool> a = failures_of(before);
+  const std::vector<bool> b = failures_of(after);
   if (a.empty() || b.empty()) return Shift::undecided;
   // A target that cannot be calibrated has one record, which is too few for any test.
   const bool down = after.observations.succeeded() == 0 && stats::share_of(a) < 0.5 &&
@@ -281,6 +283,27 @@ bool rests_on_overlapping_stalls(const PairComparison& pair, const ComparedSide&
          results::stalls_follow_each_other(before.observations, after.observations);
 }
 
+// Did only the side that the verdict favours have it too easy, in a figure that decides it?
+bool rests_on_easier_replies(const PairComparison& pair, const ComparedSide& before,
+                             const ComparedSide& after) {
+  const bool slower = pair.verdict == Shift::slower;
+  if (pair.verdict == Shift::undecided || (slower && pair.failures == Shift::slower)) return false;
+  const auto favours = [&](const Change& change) {
+    const auto was_easy = [&](const ComparedSide& side) {
+      return results::replies_are_optimistic({change.figure.metric}, side.info.conditions,
+                                             side.observations);
+    };
+    return was_easy(slower ? before : after) && !was_easy(slower ? after : before);
+  };
+  bool any_easy = false;
+  for (const Change& change : pair.changes) {
+    if (!change.gates || (slower && change.verdict != Shift::slower)) continue;
+    if (slower && !favours(change)) return false;
+    any_easy = any_easy || favours(change);
+  }
+  return any_easy;
+}
+
 std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const ComparedSide& before,
                                            const ComparedSide& after, const CompareRule& rule) {
   const auto overloaded = [](const ComparedSide& side) {
@@ -292,10 +315,11 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
     if (conditions->sampled && results::is_traced(*conditions)) return Withheld::sampled;
   }
   if (rests_on_overlapping_stalls(pair, before, after)) return Withheld::stalls_overlap;
+  if (rests_on_easier_replies(pair, before, after)) return Withheld::easier_replies;
   if (pair.verdict == Shift::slower || pair.verdict == Shift::undecided) return std::nullopt;
   // These endings drop the requests that were still open, which are the slow ones.
-  for (const StopReason ending :
-       {StopReason::interrupted, StopReason::backlog, StopReason::partial}) {
+  for (const StopReason ending : {StopReason::interrupted, StopReason::backlog, StopReason::partial,
+                                  StopReason::unfinished}) {
     if (after.info.ending == ending && after.info.ended_early()) return Withheld::cut_short;
   }
   if (!rule.until_decided) return std::nullopt;

@@ -86,7 +86,9 @@ enum class Withheld : std::uint8_t {
   stalls_overlap,
   sampled,
   unfinished,
-  replaced,  // other kinds of task have taken the place of some
+  replaced,   // other kinds of task have taken the place of some
+  unmatched,  // the second run lacks some of the first's results
+  easier_replies,
   client_overloaded
 };
 

@@ -85,6 +85,13 @@ std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
     case Withheld::replaced:
       return "Many tasks were not compared, because each side has a kind that the other lacks. If "
              "one was renamed, compare the two with RUN:NAME.";
+    case Withheld::unmatched:
+      return "Nothing is shown to be slower, but the second run lacks some of the first run's "
+             "results. Measure both with the same flags.";
+    case Withheld::easier_replies:
+      return "One side's replies were easier than the other's, such as cached or cut short, so "
+             "their "
+             "times cannot be compared. The warnings say what to do.";
     case Withheld::client_overloaded:
       break;
   }

@@ -174,6 +174,8 @@ gateway::Setup SetupReader::read() {
       technique->prepare(
           {name, route, setup.targets, std::bind_front(open_once, std::cref(route)), setup.routes});
   }
+  config::check_default_key(
+      map_to_vector(setup.targets, [](const gateway::TargetSetup& each) { return &each.target; }));
   for (const gateway::Key& key : setup.keys) check_key(key, setup);
   check_exposure(options_, setup);
   if (had_keys_ && setup.keys.empty() && !options_.no_keys)

@@ -66,15 +66,11 @@ const Route* route_of_call(const RequestContext& context) {
 }
 
 bool can_move_to(const Route& route, const RequestContext& context) {
-  const JsonSpan store = context.body["store"];
-  const bool leaves_state =
-      context.dialect.client.stores_replies ? !store.is_false() : store.is_true();
   const auto may_take = [](const Upstream& upstream, const RequestContext& own) {
     return can_take(upstream, own) &&
            (!own.has_dollar_limit() || price_of(upstream, own) != nullptr);
   };
-  return context.generates() && !leaves_state && !context.is_stateful() &&
-         !context.has_hosted_tools() && !contains(context.body.text, "\"file_id\"") &&
+  return context.is_self_contained() && !context.is_stored() &&
          permitted_where(route, context, may_take) != 0;
 }
 

@@ -64,6 +64,7 @@ std::optional<std::string> edited_body(const RequestContext& context, const Upst
   if (context.generates()) {
     // The extra body overrides the target's own effort, and an output limit overrides both.
     if (!options.lower_effort) write_reasoning(context, target, options, changes, out);
+    if (!options.translated) write_cache_salt(context, target, changes, out);
     if (!options.translated) add_extra_body(changes, target, out);
     if (options.lower_effort) write_reasoning(context, target, options, changes, out);
     if (options.output_cap) {
@@ -103,9 +104,11 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   out.tool_changes = std::move(made.tool_changes);
   out.written = std::move(made.written);
   append_to_list(out.applied, "translate");
-  if (!out.refused.empty() || target.extra_body.empty()) return std::move(made.body);
+  if (!out.refused.empty() || (target.extra_body.empty() && context.key == nullptr))
+    return std::move(made.body);
   const JsonObject body = scan_object(made.body);
   llm::BodyEdits changes(body);
+  write_cache_salt(context, target, changes, out);
   add_extra_body(changes, target, out);
   return changes.apply();
 }

@@ -174,10 +174,18 @@ Problem shut_down() {
 }
 
 // A client that gave up on a reply that was already late is a miss, not an unknown.
-llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered, Instant at) {
-  const auto limit = routing::first_limit_ms(context.route_request);
-  const bool late = why == net::Session::Loss::client_left && !answered && limit &&
-                    to_ms(at - context.request.at) > *limit;
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered, Instant at,
+                 Duration silence) {
+  const double waited_ms = to_ms(at - context.request.at);
+  const auto is_broken = [&](const Clause& clause) {
+    const Metric metric = clause.metric;
+    if (metric == Metric::gap) return to_ms(silence) > clause.limit;
+    const bool is_open = metric == Metric::total ||
+                         (!answered && (metric == Metric::ttft || metric == Metric::ttfo));
+    return is_open && waited_ms > clause.limit;
+  };
+  const bool late = why == net::Session::Loss::client_left &&
+                    std::ranges::any_of(context.route_request.clauses, is_broken);
   constexpr std::array causes{"the client left", "the client stopped reading",
                               "the gateway was shut down"};
   return {late ? Status::timeout : Status::cancelled,

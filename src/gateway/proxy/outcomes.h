@@ -23,6 +23,8 @@ std::string outcome_of(const UpstreamRequest& upstream_request);  // "HTTP 500",
 Problem problem_of(const routing::Refusal& refusal, const RequestContext& context);
 bool is_a_keys_own_limit(const Problem& refusal);
 Problem shut_down();
-llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered, Instant at);
+// `silence` is the time since its last token.
+llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool answered, Instant at,
+                 Duration silence = {});
 
 }  // namespace tokenpace::gateway

@@ -1,13 +1,27 @@
 #include "gateway/proxy/parameters.h"
 
+#include <boost/algorithm/hex.hpp>
+
+#include "net/sha256.h"
+
 namespace tokenpace::gateway {
+namespace {
+
+// A provider has no field with which to keep one account's users apart.
+bool shares_a_cache(const RequestContext& context, const Target& target) {
+  return context.key != nullptr && context.snapshot().keys.size() > 1 && context.generates() &&
+         !target.provider;
+}
+
+}  // namespace
 
 Quirks quirks_for(const RequestContext& context, const Upstream& upstream,
                   const UpstreamOptions& options, Api api) {
   const Target& target = upstream.target;
   if (options.quirks) return *options.quirks;
   const bool writes_any = options.translated || target.reasoning || options.lower_effort ||
-                          options.output_cap || context.needs_usage();
+                          options.output_cap || context.needs_usage() ||
+                          shares_a_cache(context, target);
   if (!writes_any) return target.quirks;
   const std::string_view model = model_for(context, upstream);
   if (const auto learnt =
@@ -36,6 +50,19 @@ void write_reasoning(const RequestContext& context, const Target& target,
   } else if (client.set_effort != nullptr) {
     client.set_effort(edits, effort);
   }
+}
+
+void write_cache_salt(const RequestContext& context, const Target& target, llm::BodyEdits& edits,
+                      Outbound& out) {
+  if (!shares_a_cache(context, target) || !out.quirks.cache_salt ||
+      llm::dialect_of(out.api).family != Api::openai_chat ||
+      !llm::dialect_of(out.api).engine.empty())
+    return;
+  // Its own salt goes into the hash, so that no tenant can give another's.
+  const std::string salt =
+      net::sha256(context.key->name + '\n' + context.body["cache_salt"].text());
+  edits.replace("cache_salt", '"' + boost::algorithm::hex_lower(salt) + '"');
+  out.written.cache_salt = true;
 }
 
 void name_changed_parameters(const RequestContext& context, const Target& target, Outbound& out) {

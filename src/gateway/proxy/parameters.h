@@ -12,6 +12,8 @@ Quirks quirks_for(const RequestContext& context, const Upstream& upstream,
                   const UpstreamOptions& options, Api api);
 
 // The target's `reasoning` setting, or an output limit's lower effort.
+void write_cache_salt(const RequestContext& context, const Target& target, llm::BodyEdits& edits,
+                      Outbound& out);
 void write_reasoning(const RequestContext& context, const Target& target,
                      const UpstreamOptions& options, llm::BodyEdits& edits, Outbound& out);
 

@@ -342,7 +342,7 @@ void ProxySession::on_lost(Loss why) {
   const llm::Cut cut = cut_for(
       why, context_,
       std::ranges::any_of(attempts_, [](const Attempt& attempt) { return attempt.lease.answered; }),
-      at);
+      at, at - std::min(activity_.last_at.load(), at));
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;

@@ -103,8 +103,7 @@ std::optional<Problem> read_body(RequestContext& context) {
 void track_created_by_call(RequestContext& context, bool has_hosted_tools,
                            std::vector<std::uint64_t> named) {
   using Subject = ResourceTracker::Subject;
-  const JsonSpan store = context.body["store"];
-  const bool stored = context.dialect.client.stores_replies ? !store.is_false() : store.is_true();
+  const bool stored = context.is_stored();
   if (stored || has_hosted_tools || context.body["audio"] || context.body["container"])
     context.created = std::make_unique<ResourceTracker>(
         context.key, stored ? Subject::transient : Subject::none, std::move(named));
@@ -263,6 +262,15 @@ bool RequestContext::is_stateful() const {
   return !body["previous_response_id"].escaped().empty() || body["conversation"] ||
          body["container"] || body["background"].is_true() || body["cachedContent"] ||
          body["cached_content"];
+}
+
+bool RequestContext::is_stored() const {
+  return dialect.client.stores_replies ? !body["store"].is_false() : body["store"].is_true();
+}
+
+bool RequestContext::is_self_contained() const {
+  return generates() && !is_stateful() && !has_hosted_tools() &&
+         !contains(body.text, "\"file_id\"");
 }
 
 void read_tenant(RequestContext& context) {

@@ -104,6 +104,9 @@ struct RequestContext {
   }
   [[nodiscard]] bool has_hosted_tools() const;  // which may have side effects
   [[nodiscard]] bool is_stateful() const;       // it builds on what a target has stored
+  [[nodiscard]] bool is_stored() const;         // its target will keep it and its reply
+  // It is for text, and needs nothing of one target: no state, file or hosted tool.
+  [[nodiscard]] bool is_self_contained() const;
 
   std::shared_ptr<const WorkerConfig> worker_config;
   net::ReceivedRequest request;

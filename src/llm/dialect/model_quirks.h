@@ -31,7 +31,7 @@ bool takes_sampling(const Quirks& quirks, std::string_view setting, bool thinks)
 struct Written {
   std::string effort;   // also where it was written as a budget
   bool budget = false;  // the reasoning went as a number of tokens
-  bool cap = false, stream_options = false, past_reasoning = false;
+  bool cap = false, stream_options = false, past_reasoning = false, cache_salt = false;
   std::uint8_t sampling = 0;
   std::string changes;  // what was changed to suit the model, for x-tokenpace-applied
 

@@ -115,6 +115,7 @@ std::optional<Quirks> corrected_quirks(Quirks quirks, Api api, const Written& wr
   const Refusal refusal(error);
   const Quirks before = quirks;
   if (api == Api::openai_chat) correct_chat(quirks, written, refusal);
+  if (written.cache_salt && refusal.names("cache_salt")) quirks.cache_salt = false;
   correct_sampling(quirks, written, refusal);
   // A refusal of sampling often mentions the reasoning that rules it out.
   if (quirks == before && (written.budget || !written.effort.empty()))

@@ -231,8 +231,12 @@ RequestMaker::Draft RequestMaker::from_trace(const TraceRow& row) {
   for (std::uint64_t& seed : seeds) seed += prefix_;
   const double block_words =
       static_cast<double>(workload_.replayed()->block_tokens) / sizer.tokens_per_word();
+  // All that is not filler comes before it, except the request for a story and the template's end.
+  constexpr std::int64_t closing_tokens = 14;
+  const auto lead_tokens = std::max<std::int64_t>(sizer.tokens_for(0) - closing_tokens, 0);
   draft.chat.messages[0].text =
-      filler_text(words, seeds, block_words, row.session ? *row.session + prefix_ : salts_.next()) +
+      filler_text(words, seeds, block_words, row.session ? *row.session + prefix_ : salts_.next(),
+                  static_cast<double>(lead_tokens) / sizer.tokens_per_word()) +
       story_request(answer_words(output, sender_->allowance));
   draft.likely_input = draft.most_input = 0;
   sender_->count_words(draft, sizer.tokens_for(words));
@@ -284,6 +288,11 @@ RequestMaker::Draft RequestMaker::from_file(UserPrompt prompt, bool salted) {
     if (chat.messages.front().role == Role::system) chat.messages.front().ends_prefix = true;
     if (chat.messages.size() > 1) chat.messages[chat.messages.size() - 2].ends_prefix = true;
   }
+  // These keep an earlier run's prompts, and by default do not report their hits.
+  if (conditions_.cache_mode == "natural" && conditions_.api == name_of(Api::openai_chat) &&
+      is_one_of(conditions_.engine.value_or(""), {"vllm", "sglang"}) &&
+      std::ranges::count(chat.settings, "cache_salt", &BodyField::name) == 0)
+    chat.settings.push_back({"cache_salt", '"' + salt_text(prefix_) + '"'});
   if (salted) add_salt(chat, 0, salts_.next());
   if (sender_->tool_messages)
     offer_step_tool(chat, salted ? std::optional(salts_.next()) : std::nullopt);

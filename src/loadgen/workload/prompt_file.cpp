@@ -130,6 +130,19 @@ PromptFile survey_prompts(const std::string& path, const std::optional<std::stri
               "Give one prompt a line, a prompt column, JSON, or a folder with one prompt a file.");
 }
 
+void refuse_unsent_content(const PromptFile& prompts) {
+  for (const std::string& name : prompts.unused) {
+    if (!is_one_of(name, {"image", "images", "image_url", "audio", "video", "attachments",
+                          "history", "chat_history", "contexts", "documents", "passage"}))
+      continue;
+    throw Error(
+        fmt::format("the field {} of {} would not be sent, so its prompts would be too short.",
+                    name, printable(prompts.path)),
+        "Put it in the prompt or its messages. To send one field alone, name that with "
+        "--prompt-column.");
+  }
+}
+
 PromptReader::PromptReader(const PromptFile& prompts) : prompts_(prompts) {
   if (prompts.file) {
     table_ = std::make_unique<Table>(*prompts.file, prompts.layout, row_names(prompts.column));

@@ -35,6 +35,8 @@ struct PromptFile {
 };
 
 PromptFile survey_prompts(const std::string& path, const std::optional<std::string>& column);
+// Throws Error if its rows hold content, such as a history, that their prompts would go without.
+void refuse_unsent_content(const PromptFile& prompts);
 
 // Goes through the prompts once, in order.
 class PromptReader {

@@ -74,7 +74,8 @@ void write_result(JsonWriter& json, const ResultSummary& result) {
   json.field("sent_per_s", tidy(result.sent_per_s));
   json.field("backlog_ms_per_s", tidy(result.backlog_ms_per_s));
   json.field("streaming_saves_ms", tidy(result.streaming_saves_ms));
-  json.field("cost_usd", tidy_usd(result.cost_usd)).field("over_http2", result.over_http2);
+  json.field("cost_usd", tidy_usd(result.cost_usd())).field("over_http2", result.over_http2);
+  json.field("known_cost_usd", tidy_usd(result.known_cost_usd));
   json.key("probes").raw(fields_json(result.info.probes));
   write_verdict(json, result);
   json.key("warnings").raw(to_json(result.warnings));
@@ -209,6 +210,7 @@ std::string render_json(const RunSummary& summary) {
   if (summary.has_traces()) json.text("sentence", join(headline_of(summary).sentences, " "));
   json.key("tags").raw(to_json(summary.run.tags)).field("verdict", summary.verdict());
   json.field("cost_usd", tidy_usd(summary.cost_usd()));
+  json.field("known_cost_usd", tidy_usd(summary.known_cost_usd()));
   write_comparisons(json, summary);
   write_results(json, summary.results);
   if (!made_by(summary.run, Source::serve)) return json.finish();

@@ -72,7 +72,7 @@ Columns columns_of(const ResultSummary& result, const std::string& label,
   add("requests_per_s", tidy(result.requests_per_s));
   add("output_tokens_per_s", tidy(result.output_tokens_per_s));
   add("goodput_per_s", tidy(result.goodput_per_s));
-  add("cost_usd", tidy_usd(result.cost_usd));
+  add("cost_usd", tidy_usd(result.cost_usd()));
   ResultSummary::distributions(
       result, [&](std::string_view name, const Distribution& figures, auto /*figure*/) {
         const auto figure = [&](std::string_view part, std::optional<double> value) {

@@ -91,6 +91,7 @@ void Observations::count(const Record& record, bool over_own_limit) {
   slowest_.add(record);
   if (record.status == Status::ok) {
     ++succeeded_;
+    uncosted_ += record.tokens_estimated && !record.cost_usd ? 1 : 0;
     replies_.add(record);
     if (record.stages || record.api == task_api) stages_.add(record);
   } else if (record.status != Status::cancelled) {

@@ -108,6 +108,8 @@ class Observations {
   [[nodiscard]] std::int64_t over_http2() const { return over_http2_; }
   // Warm-up included. Nothing where no request's is known.
   [[nodiscard]] std::optional<double> cost_usd() const;
+  // Replies that have no cost because they reported no usage.
+  [[nodiscard]] std::int64_t uncosted() const { return uncosted_; }
 
  private:
   struct Waiting {
@@ -137,6 +139,7 @@ class Observations {
   StageLog stages_;
   std::int64_t over_http2_ = 0;
   std::optional<double> picodollars_;  // whole, so that the order of adding cannot matter
+  std::int64_t uncosted_ = 0;
 };
 
 }  // namespace tokenpace::results

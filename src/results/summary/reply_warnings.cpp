@@ -204,7 +204,8 @@ bool replies_are_optimistic(const Clause& clause, const Conditions& conditions,
     case Metric::total:
     case Metric::task:
       return began_early || over(&ReplyCounts::filtered, allowed) ||
-             over(&ReplyCounts::too_short, worth_a_warning);
+             over(&ReplyCounts::too_short, worth_a_warning) ||
+             (conditions.default_cap && over(&ReplyCounts::capped, worth_a_warning));
     case Metric::tpot:
     case Metric::tps:
       return conditions.stream && over(&ReplyCounts::without_rate, worth_a_warning);

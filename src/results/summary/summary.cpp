@@ -175,8 +175,11 @@ void add_causes(ResultSummary& summary, const Observations& observations) {
 
   const Probes& probes = summary.info.probes;
   if (observations.cost_usd() || probes.spent_usd) {
-    summary.cost_usd = observations.cost_usd().value_or(0) + probes.spent_usd.value_or(0);
+    summary.known_cost_usd = observations.cost_usd().value_or(0) + probes.spent_usd.value_or(0);
   }
+  summary.cost_is_partial =
+      100 * observations.uncosted() > observations.succeeded() &&
+      (summary.known_cost_usd > 0 || summary.info.conditions.output_price > 0);
 }
 
 void add_figures(ResultSummary& summary, const Observations& observations) {
@@ -309,9 +312,14 @@ bool RunSummary::has_traces() const {
 }
 
 std::optional<double> RunSummary::cost_usd() const {
+  return std::ranges::any_of(results, &ResultSummary::cost_is_partial) ? std::nullopt
+                                                                       : known_cost_usd();
+}
+
+std::optional<double> RunSummary::known_cost_usd() const {
   std::optional<double> total;
   for (const ResultSummary& result : results) {
-    if (result.cost_usd) total = total.value_or(0) + *result.cost_usd;
+    if (result.known_cost_usd) total = total.value_or(0) + *result.known_cost_usd;
   }
   return total;
 }

@@ -45,7 +45,11 @@ struct ResultSummary {
   Distribution send_lag_ms, cap_wait_ms;     // of every request in an open loop
   std::optional<double> sent_per_s;          // in an open loop
   std::optional<double> streaming_saves_ms;  // the median; an estimate where the run did not stream
-  std::optional<double> cost_usd;            // with warm-up, calibration and priming
+  std::optional<double> known_cost_usd;      // with warm-up, calibration and priming
+  bool cost_is_partial = false;              // many replies that have a price reported no usage
+  [[nodiscard]] std::optional<double> cost_usd() const {
+    return cost_is_partial ? std::nullopt : known_cost_usd;
+  }
   std::optional<double> backlog_ms_per_s;
   std::int64_t over_http2 = 0;
   Histogram first_output;  // of ttfo, or of ttft where no request had any output
@@ -116,7 +120,8 @@ struct RunSummary {
   // or a clause that none answers?
   [[nodiscard]] bool has_gaps() const;
   [[nodiscard]] bool has_traces() const;
-  [[nodiscard]] std::optional<double> cost_usd() const;  // of the results whose cost is known
+  [[nodiscard]] std::optional<double> known_cost_usd() const;
+  [[nodiscard]] std::optional<double> cost_usd() const;  // the same, unless a part is missing
   [[nodiscard]] std::vector<ResultInfo> infos() const;
 };
 

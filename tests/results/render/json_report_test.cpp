@@ -44,7 +44,7 @@ TEST(JsonReport, WhatWasNotMeasuredIsNullAndNeverZero) {
 TEST(JsonReport, FiguresLoseTheNoiseOfFloatingPoint) {
   RunSummary run = made_up_run({{}});
   run.results[0].duration_s = 0.1 + 0.2;
-  run.results[0].cost_usd = 1e-9 * (0.1 + 0.2) * 10;
+  run.results[0].known_cost_usd = 1e-9 * (0.1 + 0.2) * 10;
   const std::string json = render_json(run);
   EXPECT_EQ(scan_object(json)["results"].items().at(0)["duration_s"].raw(), "0.3");
   EXPECT_EQ(scan_object(json)["cost_usd"].number(), 3e-9);

@@ -140,7 +140,6 @@ void Trial::add(Arm arm, const Record& record, const Conditions& conditions,
   if (found.verdict != results::TrialVerdict::worse) return;
   state_.stopped = fmt::format("{} Its trial stopped after {}.",
                                headline_of(found).sentences.front(), count_of(tried, "request"));
-  state_.stopped_at = wall_now();
   stopped_ = true;
 }
 

@@ -24,8 +24,7 @@ constexpr std::int64_t judges_tokens = 1'024;       // it may reason first
 // offers tools is likely to be answered in text only once it has a tool's result.
 bool can_be_checked(const RequestContext& context) {
   const JsonObject& body = context.body;
-  if (!context.generates() || context.untimed || context.is_stateful() ||
-      context.has_hosted_tools() || body["n"].count() > 1 || contains(body.text, "\"file_id\"") ||
+  if (!context.is_self_contained() || context.untimed || body["n"].count() > 1 ||
       context.route_request.priority == Priority::batch)
     return false;
   if (body["tools"].items().empty() && !body["functions"]) return true;
