@@ -8,26 +8,13 @@
 
 #include "gateway/routing/eligibility.h"
 #include "gateway/routing/hangs.h"
+#include "gateway/routing/health_updates.h"
 
 namespace tokenpace::routing {
 namespace {
 
 using Why = Refusal::Why;
 using Verdict = Report::Verdict;
-
-bool has_limits(const RouteRequest& route_request) {
-  return route_request.limits.max_concurrency || route_request.limits.rpm ||
-         route_request.limits.tpm;
-}
-
-bool must_enter(const Ticket& ticket) {
-  return !ticket.admitted &&
-         (has_limits(ticket.route_request) || ticket.route_request.cost.most_usd > 0);
-}
-
-UpstreamState& state_for(const RouteRequest& route_request, std::size_t index) {
-  return *route_request.route->candidates[index].state;
-}
 
 double input_cost(const RouteRequest& route_request, std::size_t index) {
   return route_request.tokens * route_request.route->candidates[index].input_price;
@@ -81,89 +68,6 @@ std::optional<Duration> cooling(const RouteRequest& route_request, Mask among, I
   return soonest > at ? std::optional(soonest - at) : std::nullopt;
 }
 
-void notice_hangs(UpstreamState& state, Instant at) {
-  for (Unanswered* watched : {&state.unanswered, &state.unfinished}) {
-    for (const Unanswered::Request& request : watched->take_hung(at)) {
-      state.health.is_late(request.tenant, request.sent_at, at);
-      state.stalls = request.stream != nullptr;
-    }
-  }
-}
-
-void watch(const Ticket& ticket, Lease& lease) {
-  const RouteRequest& route_request = ticket.route_request;
-  UpstreamState& state = state_for(route_request, lease.index);
-  const Unanswered::Request expected = expectation_of(route_request, lease);
-  state.health.begin_probe(route_request.tenant, lease.probe,
-                           expected.late_at - route_request.thinking);
-  if (!route_request.typical) return;
-  lease.watched_as =
-      state.unanswered.add(expected, [&] { return failover_delay(route_request, lease); });
-  if (const auto stream = expectation_of_stream(ticket, lease))
-    lease.stream_watched_as = state.unfinished.add(*stream, [] { return shortest_stall; });
-}
-
-std::optional<Failure> failure_in(const Report& report) {
-  if (report.verdict == Verdict::timed_out || report.verdict == Verdict::hung) return Failure::hang;
-  if (report.verdict != Verdict::failed) return std::nullopt;
-  return report.unreachable ? Failure::unreachable : Failure::error;
-}
-
-void update_health(const RouteRequest& route_request, const Lease& lease, const Report& report,
-                   Instant at) {
-  UpstreamState& state = state_for(route_request, lease.index);
-  Health& health = state.health;
-  if (report.lacks_model) health.deny(route_request.tenant, asked_model(route_request), at);
-  if (report.retry_after) {
-    health.pause(route_request.tenant, at + *report.retry_after, at);
-    if (!health.serves_another(route_request.tenant, at))
-      state.cooling_until = std::max(state.cooling_until, at + *report.retry_after);
-  }
-  if (const auto failure = route_request.typical ? failure_in(report) : std::nullopt) {
-    // One that broke off after its first token may itself have ended an ejection.
-    health.failed(route_request.tenant, *failure, lease.answered ? at : lease.at, at);
-    health.probe_failed(route_request.tenant, lease.probe, *failure, at);
-    if (failure == Failure::hang) state.stalls = lease.answered;
-  } else if (report.verdict == Verdict::served) {
-    if (std::exchange(state.stalls, false)) health.answered(route_request.tenant, at);
-    health.succeeded(route_request.tenant);
-  } else if (report.verdict == Verdict::outrun) {
-    health.probe_failed(route_request.tenant, lease.probe, Failure::hang, at);
-  } else if (!lease.answered) {
-    health.probe_told_nothing(route_request.tenant, lease.probe, at);
-  }
-}
-
-PathHealth& path_at(const RouteRequest& route_request, std::size_t index) {
-  return state_for(route_request, index).path(route_request.path);
-}
-
-void prefer_healthy_paths(RouteRequest& route_request) {
-  Mask healthy = 0;
-  for (Mask left = route_request.allowed; left != 0; left &= left - 1) {
-    const std::size_t index = std::countr_zero(left);
-    if (!state_of(route_request, index)
-             .health.seen_by(route_request.tenant, route_request.at)
-             .ejected &&
-        path_at(route_request, index)
-            .admits(route_request.tenant, route_request.model, route_request.at))
-      healthy |= bit(index);
-  }
-  if (healthy == 0) healthy = route_request.allowed;
-  route_request.preferred = route_request.in_order ? bit(std::countr_zero(healthy)) : healthy;
-}
-
-PathHealth::Outcome outcome_on_path(const Report& report) {
-  using Outcome = PathHealth::Outcome;
-  if (report.lacks_path) return Outcome::missing;
-  if (report.unreachable) return Outcome::unreachable;
-  if (report.verdict == Verdict::served) return Outcome::answered;
-  if (report.verdict == Verdict::hung || report.verdict == Verdict::outrun)
-    return Outcome::abandoned;
-  return report.verdict != Verdict::blameless || report.retry_after ? Outcome::failed
-                                                                    : Outcome::refused;
-}
-
 }  // namespace
 
 void Dispatcher::charge_tenant(const RouteRequest& route_request, Use use, Instant at) {
@@ -183,50 +87,6 @@ void Dispatcher::earn(const RouteRequest& route_request, std::size_t index) {
   if (!route_request.route->hedge_spend || route_request.in_order) return;
   const double cost = input_cost(route_request, index);
   add_to_hedging(route_request, cost * *route_request.route->hedge_spend, cost);
-}
-
-std::optional<Refusal> Dispatcher::refusal_for(const RouteRequest& route_request) {
-  if (const auto refusal = refusal_for_cost(route_request)) return refusal;
-  const Tenant& tenant = tenants_[route_request.tenant];
-  if (route_request.limits.max_concurrency && tenant.open >= *route_request.limits.max_concurrency)
-    return Refusal{Why::tenant_concurrency};
-  if (const Duration wait =
-          tenant.quota.wait_for(route_request.tokens, route_request.limits, route_request.at);
-      wait > Duration{})
-    return Refusal{Why::tenant_rate, wait};
-  return std::nullopt;
-}
-
-void Dispatcher::let_in(Ticket& ticket) {
-  const RouteRequest& route_request = ticket.route_request;
-  ticket.admitted = true;
-  reserve_cost(ticket);
-  if (!has_limits(route_request)) return;
-  ticket.counted = true;
-  charge_tenant(route_request, {1, route_request.tokens}, route_request.at);
-  ++tenants_[route_request.tenant].open;
-  ticket.charged_tokens = route_request.tokens;
-}
-
-std::optional<Refusal> Dispatcher::enter(Ticket& ticket) {
-  if (!must_enter(ticket)) return std::nullopt;
-  const std::scoped_lock lock(mutex_);
-  const std::optional<Refusal> refusal = refusal_for(ticket.route_request);
-  if (!refusal) let_in(ticket);
-  return refusal;
-}
-
-bool Dispatcher::enter_if_sure(Ticket& ticket) {
-  const RouteRequest& route_request = ticket.route_request;
-  if (!must_enter(ticket)) return true;
-  const std::scoped_lock lock(mutex_);
-  if (refusal_for(route_request)) return true;
-  if (tenants_[route_request.tenant].quota.is_in_doubt(route_request.tokens,
-                                                       route_request.limits) ||
-      spend_.is_in_doubt(route_request.tenant, route_request.cost))
-    return false;
-  let_in(ticket);
-  return true;
 }
 
 Decision Dispatcher::admit(Ticket& ticket) {

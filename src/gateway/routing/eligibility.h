@@ -13,6 +13,9 @@ namespace tokenpace::routing {
 const UpstreamState& state_of(const RouteRequest& route_request, std::size_t index);
 // Calls that ask for thinking train a forecast of their own, and use it once it can be trusted.
 std::uint64_t model_to_teach(const RouteRequest& route_request, std::size_t index);
+inline UpstreamState& state_for(const RouteRequest& route_request, std::size_t index) {
+  return *route_request.route->candidates[index].state;
+}
 std::uint64_t model_at(const RouteRequest& route_request, std::size_t index);
 // The requested model, hashed with the kind of call.
 std::uint64_t asked_model(const RouteRequest& route_request);

@@ -7,7 +7,7 @@
 namespace tokenpace::routing {
 namespace {
 
-constexpr Duration untried_whole_patience = 30s, thinker_patience = 1min;
+constexpr Duration untried_whole_patience = 30s;
 
 // With too few waits for a p95, twice the median stands in.
 std::optional<double> slow_wait_ms(const Lease& lease) {
@@ -78,7 +78,8 @@ Duration failover_delay(const RouteRequest& route_request, const Lease& lease) {
         .forecaster(kind, model_at(route_request, lease.index));
   };
   const Forecaster* own = known(route_request.kind);
-  Duration delay = own != nullptr ? from_ms(4 * own->wait_ms(lease.features, 0.99)) : 0s;
+  Duration delay =
+      own != nullptr ? from_ms(hang_multiple * own->wait_ms(lease.features, 0.99)) : 0s;
   delay = std::max(delay, lease.predicted_ms ? shortest_hang : untried_patience);
   if (!is_text(route_request.kind)) return delay;
   const Forecaster* streams = known(Kind::streamed);
@@ -86,7 +87,7 @@ Duration failover_delay(const RouteRequest& route_request, const Lease& lease) {
   // How long a model thinks depends on the question, which no forecast sees.
   if ((streams != nullptr && streams->thinks_unseen()) ||
       (wholes != nullptr && wholes->thinks_unseen()))
-    delay = std::max(delay, thinker_patience);
+    delay = std::max(delay, unforeseen_patience);
   return route_request.kind == Kind::whole ? delay + writing_time(route_request, streams, wholes)
                                            : delay;
 }

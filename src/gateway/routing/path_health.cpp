@@ -14,13 +14,13 @@ bool PathHealth::admits(std::uint64_t tenant, std::uint64_t model, Instant at) {
 
 PathHealth::Call PathHealth::begin(std::uint64_t tenant, std::uint64_t model, Instant at) {
   Unanswered::Request request{.tenant = tenant, .sent_at = at, .varies = true};
-  request.expect_within(at, waits_ms_.empty() ? to_ms(untried_patience) : waits_ms_.quantile(0.95));
+  request.expect_within(at, waits_ms_.empty() ? to_ms(untried_patience) : slow_ms());
   request.due_at = request.slow_at;
   const Probe probe = health_.seen_by(tenant, at).probe;
   health_.begin_probe(tenant, probe, request.late_at);
   used_at_ = at;
   return {tenant, model, at, probe, unanswered_.add(request, [&] {
-            return std::max<Duration>(4 * (request.slow_at - at), 1min);
+            return std::max<Duration>(hang_multiple * (request.slow_at - at), unforeseen_patience);
           })};
 }
 
@@ -37,7 +37,7 @@ void PathHealth::end(const Call& call, Outcome outcome, Instant at) {
     health_.succeeded(call.tenant);
   } else if (outcome == Outcome::failed || outcome == Outcome::unreachable) {
     fail(outcome == Outcome::failed ? Failure::error : Failure::unreachable);
-  } else if (outcome == Outcome::abandoned && is_overdue(at - call.at, waits_ms_.quantile(0.95))) {
+  } else if (outcome == Outcome::abandoned && is_overdue(at - call.at, slow_ms())) {
     fail(Failure::hang);
   } else {
     if (outcome == Outcome::missing) health_.deny(call.tenant, call.model, at);

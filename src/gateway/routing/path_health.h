@@ -29,6 +29,8 @@ class PathHealth {
   [[nodiscard]] Instant used_at() const { return used_at_; }
 
  private:
+  [[nodiscard]] double slow_ms() const { return waits_ms_.quantile(0.95); }
+
   Health health_;
   Unanswered unanswered_;
   Window waits_ms_{100};

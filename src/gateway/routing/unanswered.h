@@ -31,6 +31,10 @@ inline bool is_overdue(Duration waited, double slow_ms) {
 
 // Before anything is known of a target, a silence of this long is overdue.
 constexpr Duration untried_patience = 5s;
+// A silence is a hang once it is this many times a slow wait.
+constexpr int hang_multiple = 4;
+// Or this long, where the length of the work cannot be told beforehand.
+constexpr Duration unforeseen_patience = 1min;
 
 // The first few requests of each tenant that still wait for a target, and what their silence shows.
 //
