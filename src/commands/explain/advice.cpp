@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/units.h"
+#include "commands/explain/adviser.h"
 #include "commands/explain/input_size.h"
 #include "commands/explain/route_lines.h"
 #include "model/api.h"
@@ -19,9 +20,6 @@ std::string tokens(double count) { return format_count(std::llround(count)); }
 constexpr const char* lower_the_effort =
     "Lower the effort (--reasoning low or none), and check the answers with tokenpace pick --eval.";
 
-struct EngineSettings {
-  std::string_view engine, caching, slots, prefill;
-};
 constexpr std::array<EngineSettings, 4> engines{{
     {"vllm", "--enable-prefix-caching", "--max-num-seqs and --gpu-memory-utilization",
      "--max-num-batched-tokens, --quantization and --tensor-parallel-size"},
@@ -33,462 +31,318 @@ constexpr std::array<EngineSettings, 4> engines{{
      "num_gpu, num_batch and OLLAMA_FLASH_ATTENTION"},
 }};
 
-class Adviser {
- public:
-  Adviser(const Explanation& found, std::span<const Wait> waits, const WaitModel& model)
-      : found_(found),
-        mean_(found.mean),
-        conditions_(found.conditions),
-        waits_(waits),
-        model_(model) {}
-
-  std::vector<Advice> all() && {
-    on_network();
-    on_queue();
-    if (generates() && !on_prefix_break()) on_caching();
-    generates() ? on_prompt() : on_input();
-    on_silence();
-    on_cold_start();
-    on_model();
-    if (operation() != Operation::realtime) on_stalls();
-    if (generates()) on_whole_replies();
-    if (generates() && !found_.of_a_stage) on_output();
-    on_engine();
-    for (Advice& advice : advice_) advice.route = route_lines_for(advice, found_);
-    return ranked(std::move(advice_));
-  }
-
- private:
-  void offer(Advice advice) {
-    if (worth_offering(advice, found_)) advice_.push_back(std::move(advice));
-  }
-
-  [[nodiscard]] Operation operation() const { return conditions_.operation(); }
-  [[nodiscard]] bool generates() const { return conditions_.generates(); }
-  // Were these the user's own prompts, with whatever they share left in place?
-  [[nodiscard]] bool real_prompts() const {
-    return conditions_.route || found_.of_a_stage ||
-           ((conditions_.prompts || conditions_.trace) && conditions_.cache_mode != "cold");
-  }
-  [[nodiscard]] double share(Part part) const { return mean_.ms(part) / mean_.wait_ms; }
-  [[nodiscard]] std::string part_of_wait(Part part) const {
-    const std::string time = format_ms(mean_.ms(part));
-    return found_.of_a_stage
-               ? fmt::format("{} in each call ({:.0f}% of it)", time, 100 * share(part))
-               : fmt::format("{} ({:.0f}% of the wait)", time, 100 * share(part));
-  }
-  [[nodiscard]] const EngineSettings* engine() const {
-    const auto* known =
-        std::ranges::find(engines, conditions_.engine.value_or(""), &EngineSettings::engine);
-    return known == engines.end() ? nullptr : known;
-  }
-  // What the prefill would lose if the prompt were this share of its length. A server's own figure
-  // may hold a fixed delay too, which the curve does not.
-  [[nodiscard]] double saved_at_length(double kept) const {
-    const double whole = found_.curve ? found_.curve->growth_ms(found_.input_size) : 0;
-    if (whole == 0) return found_.curve ? 0 : mean_.ms(Part::prefill) * (1 - kept);
-    return std::min(mean_.ms(Part::prefill), whole) *
-           (1 - (found_.curve->growth_ms(kept * found_.input_size) / whole));
-  }
-  // And what it would lose if 90% of the prompt were cached.
-  [[nodiscard]] double saved_by_a_cache() const {
-    constexpr double shared = 0.9;
-    if (!found_.curve) return mean_.ms(Part::prefill) * shared;
-    const double whole = found_.curve->growth_ms(found_.input_size);
-    const double left = found_.curve->growth_ms(found_.input_size, shared * found_.input_size);
-    return whole > 0 ? saved_at_length(0) * (1 - (left / whole)) : 0;
-  }
-
-  // Less work also shortens the queue: at a fixed concurrency, in proportion (Little's law).
-  void offer_less_work(Advice advice) {
-    const double work = mean_.wait_ms - mean_.ms(Part::queue) - mean_.ms(Part::network) +
-                        found_.generation_ms.value_or(0);
-    if (share(Part::queue) > 0.05 && advice.saved_ms > 0 && work > 0) {
-      const double more =
-          conditions_.open_loop() ? 0 : mean_.ms(Part::queue) * *advice.saved_ms / work;
-      advice.evidence +=
-          more > 0 ? fmt::format(" The queue should shrink by {} with it.", format_ms(more))
-                   : " The queue will shrink too, so the gain may be larger.";
-      advice.saved_ms = *advice.saved_ms + more;
-      advice.basis = Basis::inferred;
-    }
-    offer(std::move(advice));
-  }
-
-  // For a reply that comes in one piece: from its first token, were that sent, to its end.
-  [[nodiscard]] std::optional<double> held_back_ms() const {
-    if (!found_.curve) return std::nullopt;
-    return std::max(mean_.ms(Part::other) + found_.round_trip_ms - found_.curve->fixed_ms, 0.0);
-  }
-
-  void on_network() {
-    constexpr double nearby_ms = 10;
-    const double setup = mean_.ms(Part::network) - found_.round_trip_ms;
-    offer({"nearer_region", "Use a nearer region", found_.round_trip_ms - nearby_ms,
-           Basis::inferred,
-           fmt::format("A round trip that runs no model takes {}; within a region it is under {}.",
-                       format_ms(found_.round_trip_ms), format_ms(nearby_ms)),
-           "Call an endpoint in your servers' region, or move them beside it. Check with tokenpace "
-           "compare."});
-    offer({"connection_reuse", "Reuse connections", setup, Basis::measured,
-           fmt::format("DNS, TCP and TLS took {} a request.", format_ms(setup)),
-           "Keep one client for the life of your process, with keep-alive or HTTP/2. Check with "
-           "--connections warm."});
-    offer({"proxy", "Bypass or fix the proxy", found_.proxy_ms, Basis::measured,
-           fmt::format("The same requests, sent directly, had their first output {} sooner.",
-                       format_ms(found_.proxy_ms.value_or(0))),
-           "Turn off its buffering (nginx: proxy_buffering off) and keep its upstream connections "
-           "open."});
-  }
-
-  void on_queue() {
-    const std::string apply =
-        conditions_.hosted ? "Use a priority or provisioned tier (OpenAI: service_tier), spread "
-                             "the load over deployments, or let urgent requests go first."
-                           : "Add a replica, or let urgent requests go first. Find what one can "
-                             "take with tokenpace bench --capacity and your --budget.";
-    const std::string title = "Add replicas, or a priority queue";
-    offer(raise_the_cap(found_));
-    const bool under_load = conditions_.open_loop() || conditions_.virtual_users() > 1;
-    if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {
-      advice_.push_back(
-          {.code = "more_replicas",
-           .title = title,
-           .basis = Basis::measured,
-           .evidence = fmt::format(
-               "{:.0f}% of requests failed at this load, and the breakdown covers only the rest.",
-               100 * found_.failed_share),
-           .apply = apply,
-           .urgent = true});
-      return;
-    }
-    offer({"more_replicas", title, mean_.ms(Part::queue) - found_.cap_wait_ms,
-           mean_.basis(Part::queue),
-           fmt::format("Requests queue for {}.", part_of_wait(Part::queue)), apply,
-           found_.cap_wait_ms > 0 ? std::nullopt : std::optional(found_.tail.ms(Part::queue))});
-    const auto step = std::ranges::find_if(found_.steps, &LoadStep::strained);
-    if (step == found_.steps.end() || share(Part::queue) > 0.05) return;
-    const std::string when = fmt::format("at concurrency {}", step->concurrency);
-    offer({.code = "more_replicas",
-           .title = title,
-           .saved_ms = step->queue_ms,
-           .evidence =
-               fmt::format("The wait grew from {} at concurrency 1 to {} {}.",
-                           format_ms(mean_.wait_ms), format_ms(step->wait_ms.value_or(0)), when),
-           .apply = apply,
-           .when = when,
-           .elsewhere = true});
-  }
-
-  // No cache can help until this is fixed, so it takes the place of the advice to use one.
-  bool on_prefix_break() {
-    constexpr double least_share = 0.1;
-    const auto& broken = found_.prefix_break;
-    if (!broken || broken->share < least_share) return false;
-    Advice advice{
-        .code = "steady_prefix",
-        .title = "Move what changes to the end of the prompt",
-        .evidence = fmt::format(
-            "{:.0f}% of prompts repeat an earlier one, but only after a change, most often in {}.",
-            100 * broken->share, broken->commonest),
-        .apply =
-            "Keep all that comes before the new turn byte for byte the same, and check that the "
-            "cached tokens rise."};
-    if (!mean_.knows(Part::prefill)) {
-      advice_.push_back(std::move(advice));
-      return true;
-    }
-    advice.saved_ms = broken->share * saved_by_a_cache();
-    advice.when = "if 90% of such a prompt follows the change";
-    advice.evidence += fmt::format(" Prefill takes {}.", part_of_wait(Part::prefill));
-    offer_less_work(std::move(advice));
-    return true;
-  }
-
-  // Returns false where the records do not show what their prompts share.
-  bool on_known_sharing(Advice advice) {
-    stats::Moments shared;
-    for (const Wait& wait : waits_) {
-      if (wait.shared_tokens) shared.add(std::max(*wait.shared_tokens, wait.cached_tokens));
-    }
-    if (2 * shared.n < static_cast<double>(waits_.size())) return false;
-    const double fresh = found_.input_size - found_.cached_tokens;
-    const double missed = shared.mean - found_.cached_tokens;
-    if (fresh <= 0 || missed < 0.1 * found_.input_size) return true;
-    advice.saved_ms = std::min(mean_.ms(Part::prefill) * missed / fresh, saved_at_length(0));
-    advice.evidence = fmt::format(
-        "{:.0f}% of each prompt repeats an earlier one, and the server reported {:.0f}% as cached. "
-        "Prefill takes {}.",
-        100 * shared.mean / found_.input_size, 100 * found_.cached_tokens / found_.input_size,
-        part_of_wait(Part::prefill));
-    if (!mean_.knows(Part::prefill)) advice.saved_ms.reset();
-    offer_less_work(std::move(advice));
-    return true;
-  }
-
-  void on_caching() {
-    if (found_.cached_tokens > found_.input_size / 2 || conditions_.cache_mode == "warm") return;
-    std::string apply = "Put what every request shares first, and keep it byte for byte the same";
-    if (conditions_.api == "anthropic") apply += "; mark its end with cache_control";
-    if (conditions_.provider == "openai" || conditions_.provider == "azure")
-      apply += "; send prompt_cache_key";
-    if (engine() != nullptr) apply += fmt::format("; the server needs {}", engine()->caching);
-    Advice advice{"prompt_caching",
-                  "Cache the prompt's prefix",
-                  saved_by_a_cache(),
-                  Basis::inferred,
-                  fmt::format("Prefill takes {}. This assumes that 90% of a prompt can be shared.",
-                              part_of_wait(Part::prefill)),
-                  apply + ". Check with --cache warm."};
-    if (on_known_sharing(advice)) return;
-    // A cache that reports hits on real prompts already saves all that they share.
-    if (real_prompts() && found_.cached_tokens > 0) return;
-    if (real_prompts() && !found_.warm_prefix) {
-      offer_caching_unmeasured(std::move(advice));
-      return;
-    }
-    if (real_prompts()) advice.when = "if your prompts share that much";
-    if (conditions_.prompts && conditions_.cache_mode == "cold") {
-      advice.when = "if your prompts share that much, and miss it today";
-      advice.apply =
-          "Here each prompt got a random prefix, so that none hit the cache: tokenpace bench shows "
-          "how they fare as they are. " +
-          advice.apply;
-    }
-    if (const auto& warm = found_.warm_prefix) {
-      const double gain =
-          std::min(warm->cold_ms - warm->warm_ms, mean_.ms(Part::prefill) + mean_.ms(Part::other));
-      if (warm->hits || gain > saved_by_a_cache() / 2) {
-        advice.saved_ms = gain;
-        advice.basis = Basis::measured;
-        advice.evidence =
-            fmt::format("With 90% of the prompt shared, the first token took {}, not {}{}.",
-                        format_ms(warm->warm_ms), format_ms(warm->cold_ms),
-                        warm->hits ? ", and the server reported the hits" : "");
-      } else if (conditions_.hosted) {
-        return;
-      } else {
-        advice.title = "Turn on the server's prefix cache";
-        advice.evidence += " A shared prefix gained nothing, so its cache seems to be off.";
-      }
-    }
-    offer_less_work(std::move(advice));
-  }
-
-  // Nothing in a run without hits shows how much its prompts share.
-  void offer_caching_unmeasured(Advice advice) {
-    if (share(Part::prefill) < 0.25) return;
-    advice.saved_ms.reset();
-    advice.evidence = fmt::format(
-        "Prefill takes {}, and the server reported no cached tokens. A cache saves only the part "
-        "that prompts share, which this run does not show.",
-        part_of_wait(Part::prefill));
-    advice_.push_back(std::move(advice));
-  }
-
-  void on_prompt() {
-    constexpr double long_enough_for_context = 2'000;
-    const double length = found_.input_size;
-    offer_less_work(
-        {"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
-         fmt::format("Prefill of {} tokens takes {}.", tokens(length - found_.cached_tokens),
-                     part_of_wait(Part::prefill)),
-         conditions_.input_tokens
-             ? fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
-                           std::llround(length / 2))
-             : "Cut examples and old turns, and check with tokenpace compare.",
-         mean_.ms(Part::prefill) > 0
-             ? found_.tail.ms(Part::prefill) * saved_at_length(0.5) / mean_.ms(Part::prefill)
-             : 0});
-    if (length < long_enough_for_context) return;
-    offer_less_work({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
-                     Basis::inferred,
-                     fmt::format("Each further passage of 500 tokens costs {}.",
-                                 format_ms(saved_at_length(1 - (500 / length)))),
-                     "If the prompt holds retrieved passages, rerank them and lower top-k."});
-  }
-
-  void on_input() {
-    Advice advice{.code = "shorter_input",
-                  .title = "Halve the input",
-                  .saved_ms = saved_at_length(0.5),
-                  .evidence = fmt::format("The work on {} takes {}.",
-                                          describe_input(operation(), found_.input_size),
-                                          part_of_wait(Part::prefill)),
-                  .apply = "Send shorter texts, or fewer in each request."};
-    if (operation() == Operation::rerank) {
-      // Each document is scored by itself, so a curve that bends upwards is only noise.
-      advice.saved_ms = std::min(saved_at_length(0.5), mean_.ms(Part::prefill) / 2);
-      advice.code = "fewer_passages";
-      advice.title = "Rerank half as many passages";
-      advice.apply =
-          "Lower the top-k of the search before it, and check that the right passages are still "
-          "found.";
-    } else if (operation() == Operation::transcription) {
-      advice.title = "Halve the audio that is left to transcribe";
-      advice.apply = "Trim its silence, or send each phrase while the user is still speaking.";
-    } else if (operation() == Operation::speech) {
-      if (found_.of_a_stage) return;  // its text is the first sentence, which has advice of its own
-      advice.apply = "Send the first sentence by itself, and the rest while that plays.";
-    }
-    offer_less_work(std::move(advice));
-  }
-
-  void on_silence() {
-    offer({"trim_silence", "Trim the leading silence", mean_.ms(Part::leading_silence),
-           Basis::inferred,
-           fmt::format("The reply opens with {} of silence.",
-                       format_ms(mean_.ms(Part::leading_silence))),
-           "Choose a voice that starts at once, or drop the silence before it is played. Dropping "
-           "it saves less where the audio comes little faster than it plays."});
-  }
-
-  void on_cold_start() {
-    const std::string apply =
-        conditions_.engine == "ollama"
-            ? "Set OLLAMA_KEEP_ALIVE=-1, or keep_alive in each request."
-            : "Keep one replica running, or send a small request more often than it unloads.";
-    const std::string title =
-        operation() == Operation::service ? "Keep the service warm" : "Keep the model warm";
-    offer({"keep_warm", title, mean_.ms(Part::cold_start), mean_.basis(Part::cold_start),
-           fmt::format("Starting after a pause takes {}.", part_of_wait(Part::cold_start)), apply,
-           found_.tail.ms(Part::cold_start)});
-    if (mean_.ms(Part::cold_start) > 0.05 * mean_.wait_ms || conditions_.idle_ms) return;
-    offer({.code = "keep_warm",
-           .title = title,
-           .saved_ms = found_.first_request_extra_ms,
-           .basis = Basis::measured,
-           .evidence = fmt::format("The very first request took {} longer than the next.",
-                                   format_ms(found_.first_request_extra_ms.value_or(0))),
-           .apply = apply + " Check with --idle.",
-           .when = "when it has gone cold",
-           .elsewhere = true});
-  }
-
-  void on_model() {
-    offer_less_work({"less_reasoning", "Reason less", mean_.ms(Part::thinking),
-                     mean_.basis(Part::thinking),
-                     fmt::format("Reasoning takes {}, which is the most that this can save.",
-                                 part_of_wait(Part::thinking)),
-                     lower_the_effort, found_.tail.ms(Part::thinking)});
-    // Stalls are not the model's work.
-    std::vector<double> rests;
-    for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait) - wait.detour_ms);
-    const double own = mean_.ms(Part::prefill) + mean_.ms(Part::generation) +
-                       std::clamp(stats::median(rests).value_or(0), 0.0, mean_.ms(Part::other));
-    if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||
-        (generates() && !conditions_.stream) || operation() == Operation::service ||
-        found_.buffered || model_.chunk_in_doubt())
-      return;
-    offer({"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
-           fmt::format("The model's own work takes {}. This assumes one that is a third quicker.",
-                       format_ms(own)),
-           fmt::format("Measure candidates with tokenpace pick{}.",
-                       generates() ? "; tokenpace pick --published gives a shortlist" : "")});
-  }
-
-  // A copy is sent after the delay, and is taken to be as slow as any other request. The first to
-  // answer wins.
-  void on_stalls() {
-    constexpr std::size_t fewest = 20, most_copies = 200;
-    const Split& tail = found_.tail;
-    const double stalled = tail.ms(Part::other) - mean_.ms(Part::other);
-    if (waits_.size() < fewest || stalled < tail.wait_ms / 3 || share(Part::queue) > 0.25 ||
-        !mean_.knows(Part::queue))
-      return;
-    std::vector<double> sorted;
-    for (const Wait& wait : waits_) sorted.push_back(wait.wait_ms());
-    std::ranges::sort(sorted);
-    const double delay = std::min(stats::percentile(sorted, 90), 2 * stats::percentile(sorted, 50));
-    const auto saved_over = [&](std::span<const Wait> waits) {
-      stats::Moments saved;
-      for (const Wait& wait : waits) {
-        const double own = wait.wait_ms() - model_.rest_ms(wait);
-        for (std::size_t i = 0; i < waits_.size(); i += 1 + (waits_.size() / most_copies)) {
-          saved.add(std::max(wait.wait_ms() - (delay + own + model_.rest_ms(waits_[i])), 0.0));
-        }
-      }
-      return saved.mean;
-    };
-    const auto copied = static_cast<double>(sorted.end() - std::ranges::upper_bound(sorted, delay));
-    offer({"hedging", "Hedge slow requests", saved_over(waits_), Basis::inferred,
-           fmt::format("The slowest requests stall for {} that neither length nor load explains. "
-                       "This assumes that stalls are independent.",
-                       format_ms(stalled)),
-           fmt::format("Send a second copy after {} without output, and keep the first to answer: "
-                       "{:.0f}% more requests.",
-                       format_ms(delay), 100 * copied / static_cast<double>(sorted.size())),
-           saved_over(slowest_of(waits_, found_.percent))});
-  }
-
-  // Reasoning and answer are taken to come at one rate.
-  void on_whole_replies() {
-    if (conditions_.stream && !found_.buffered) return;
-    const std::optional<double> held = held_back_ms();
-    const double reasoning =
-        found_.reasoning_tokens / std::max(found_.reasoning_tokens + found_.output_tokens, 1.0);
-    const auto part = [&](double share) {
-      return held ? std::optional(*held * share) : std::nullopt;
-    };
-    const auto offer_even_unknown = [&](Advice advice) {
-      held ? offer(std::move(advice)) : advice_.push_back(std::move(advice));
-    };
-    const bool uncounted = conditions_.reasoning_allowance > 0 && reasoning == 0;
-    offer_even_unknown(
-        {.code = found_.buffered ? "stop_buffering" : "streaming",
-         .title = found_.buffered ? "Stop whatever buffers the stream" : "Stream the reply",
-         .saved_ms = part(1 - reasoning),
-         .evidence = fmt::format(
-             "Nothing shows until all {} tokens are done.{}", tokens(found_.output_tokens),
-             uncounted ? " Some may be reasoning, which streaming does not shorten." : ""),
-         .apply =
-             found_.buffered
-                 ? "Turn off buffering and compression in any proxy (nginx: proxy_buffering off)."
-                 : "Set stream to true, and show tokens as they come."});
-    if (reasoning == 0) return;
-    offer_even_unknown(
-        {.code = "less_reasoning",
-         .title = "Reason less",
-         .saved_ms = part(reasoning),
-         .evidence = fmt::format("{:.0f}% of the tokens are reasoning.", 100 * reasoning),
-         .apply = lower_the_effort});
-  }
-
-  void on_output() {
-    constexpr double short_already = 32;
-    const double generation = found_.generation_ms.value_or(0);
-    if (generation < mean_.wait_ms / 2 || found_.output_tokens < short_already) return;
-    offer({.code = "output_limit",
-           .title = "Halve the output",
-           .saved_ms = generation / 2,
-           .evidence = fmt::format("Generating {} tokens takes {}.", tokens(found_.output_tokens),
-                                   format_ms(generation)),
-           .apply = fmt::format("Ask for a brief answer, and set max_tokens to {}.",
-                                std::llround(found_.output_tokens / 2)),
-           .after_first_output = true});
-  }
-
-  void on_engine() {
-    const bool queues = share(Part::queue) > 0.25;
-    if (engine() == nullptr || (!queues && share(Part::prefill) < 0.25)) return;
-    const Part part = queues ? Part::queue : Part::prefill;
-    advice_.push_back(
-        {.code = "engine_settings",
-         .title = "Tune the engine",
-         .evidence = fmt::format("Its {} takes {}.", name_of(part), part_of_wait(part)),
-         .apply = fmt::format("Try {}, and check each change with tokenpace compare.",
-                              queues ? engine()->slots : engine()->prefill)});
-  }
-
-  const Explanation& found_;
-  const Split& mean_;
-  const Conditions& conditions_;
-  std::span<const Wait> waits_;
-  const WaitModel& model_;
-  std::vector<Advice> advice_;
-};
-
 }  // namespace
+
+std::vector<Advice> Adviser::all() && {
+  on_network();
+  on_queue();
+  if (generates() && !on_prefix_break()) on_caching();
+  generates() ? on_prompt() : on_input();
+  on_silence();
+  on_cold_start();
+  on_model();
+  if (operation() != Operation::realtime) on_stalls();
+  if (generates()) on_whole_replies();
+  if (generates() && !found_.of_a_stage) on_output();
+  on_engine();
+  for (Advice& advice : advice_) advice.route = route_lines_for(advice, found_);
+  return ranked(std::move(advice_));
+}
+
+void Adviser::offer(Advice advice) {
+  if (worth_offering(advice, found_)) advice_.push_back(std::move(advice));
+}
+
+bool Adviser::real_prompts() const {
+  return conditions_.route || found_.of_a_stage ||
+         ((conditions_.prompts || conditions_.trace) && conditions_.cache_mode != "cold");
+}
+
+std::string Adviser::part_of_wait(Part part) const {
+  const std::string time = format_ms(mean_.ms(part));
+  return found_.of_a_stage ? fmt::format("{} in each call ({:.0f}% of it)", time, 100 * share(part))
+                           : fmt::format("{} ({:.0f}% of the wait)", time, 100 * share(part));
+}
+
+const EngineSettings* Adviser::engine() const {
+  const auto* known =
+      std::ranges::find(engines, conditions_.engine.value_or(""), &EngineSettings::engine);
+  return known == engines.end() ? nullptr : known;
+}
+
+double Adviser::saved_at_length(double kept) const {
+  const double whole = found_.curve ? found_.curve->growth_ms(found_.input_size) : 0;
+  if (whole == 0) return found_.curve ? 0 : mean_.ms(Part::prefill) * (1 - kept);
+  return std::min(mean_.ms(Part::prefill), whole) *
+         (1 - (found_.curve->growth_ms(kept * found_.input_size) / whole));
+}
+
+void Adviser::offer_less_work(Advice advice) {
+  const double work = mean_.wait_ms - mean_.ms(Part::queue) - mean_.ms(Part::network) +
+                      found_.generation_ms.value_or(0);
+  if (share(Part::queue) > 0.05 && advice.saved_ms > 0 && work > 0) {
+    const double more =
+        conditions_.open_loop() ? 0 : mean_.ms(Part::queue) * *advice.saved_ms / work;
+    advice.evidence += more > 0
+                           ? fmt::format(" The queue should shrink by {} with it.", format_ms(more))
+                           : " The queue will shrink too, so the gain may be larger.";
+    advice.saved_ms = *advice.saved_ms + more;
+    advice.basis = Basis::inferred;
+  }
+  offer(std::move(advice));
+}
+
+std::optional<double> Adviser::held_back_ms() const {
+  if (!found_.curve) return std::nullopt;
+  return std::max(mean_.ms(Part::other) + found_.round_trip_ms - found_.curve->fixed_ms, 0.0);
+}
+
+void Adviser::on_network() {
+  constexpr double nearby_ms = 10;
+  const double setup = mean_.ms(Part::network) - found_.round_trip_ms;
+  offer({"nearer_region", "Use a nearer region", found_.round_trip_ms - nearby_ms, Basis::inferred,
+         fmt::format("A round trip that runs no model takes {}; within a region it is under {}.",
+                     format_ms(found_.round_trip_ms), format_ms(nearby_ms)),
+         "Call an endpoint in your servers' region, or move them beside it. Check with tokenpace "
+         "compare."});
+  offer({"connection_reuse", "Reuse connections", setup, Basis::measured,
+         fmt::format("DNS, TCP and TLS took {} a request.", format_ms(setup)),
+         "Keep one client for the life of your process, with keep-alive or HTTP/2. Check with "
+         "--connections warm."});
+  offer({"proxy", "Bypass or fix the proxy", found_.proxy_ms, Basis::measured,
+         fmt::format("The same requests, sent directly, had their first output {} sooner.",
+                     format_ms(found_.proxy_ms.value_or(0))),
+         "Turn off its buffering (nginx: proxy_buffering off) and keep its upstream connections "
+         "open."});
+}
+
+void Adviser::on_queue() {
+  const std::string apply =
+      conditions_.hosted ? "Use a priority or provisioned tier (OpenAI: service_tier), spread "
+                           "the load over deployments, or let urgent requests go first."
+                         : "Add a replica, or let urgent requests go first. Find what one can "
+                           "take with tokenpace bench --capacity and your --budget.";
+  const std::string title = "Add replicas, or a priority queue";
+  offer(raise_the_cap(found_));
+  const bool under_load = conditions_.open_loop() || conditions_.virtual_users() > 1;
+  if (under_load && found_.failed_share > 0.2 + (2 * found_.idle_failed_share)) {
+    advice_.push_back(
+        {.code = "more_replicas",
+         .title = title,
+         .basis = Basis::measured,
+         .evidence = fmt::format(
+             "{:.0f}% of requests failed at this load, and the breakdown covers only the rest.",
+             100 * found_.failed_share),
+         .apply = apply,
+         .urgent = true});
+    return;
+  }
+  offer({"more_replicas", title, mean_.ms(Part::queue) - found_.cap_wait_ms,
+         mean_.basis(Part::queue), fmt::format("Requests queue for {}.", part_of_wait(Part::queue)),
+         apply,
+         found_.cap_wait_ms > 0 ? std::nullopt : std::optional(found_.tail.ms(Part::queue))});
+  const auto step = std::ranges::find_if(found_.steps, &LoadStep::strained);
+  if (step == found_.steps.end() || share(Part::queue) > 0.05) return;
+  const std::string when = fmt::format("at concurrency {}", step->concurrency);
+  offer({.code = "more_replicas",
+         .title = title,
+         .saved_ms = step->queue_ms,
+         .evidence =
+             fmt::format("The wait grew from {} at concurrency 1 to {} {}.",
+                         format_ms(mean_.wait_ms), format_ms(step->wait_ms.value_or(0)), when),
+         .apply = apply,
+         .when = when,
+         .elsewhere = true});
+}
+
+void Adviser::on_prompt() {
+  constexpr double long_enough_for_context = 2'000;
+  const double length = found_.input_size;
+  offer_less_work({"shorter_prompt", "Halve the prompt", saved_at_length(0.5), Basis::inferred,
+                   fmt::format("Prefill of {} tokens takes {}.",
+                               tokens(length - found_.cached_tokens), part_of_wait(Part::prefill)),
+                   conditions_.input_tokens
+                       ? fmt::format("Cut examples and old turns. Check with --input-tokens {}.",
+                                     std::llround(length / 2))
+                       : "Cut examples and old turns, and check with tokenpace compare.",
+                   mean_.ms(Part::prefill) > 0 ? found_.tail.ms(Part::prefill) *
+                                                     saved_at_length(0.5) / mean_.ms(Part::prefill)
+                                               : 0});
+  if (length < long_enough_for_context) return;
+  offer_less_work({"less_context", "Retrieve a third less context", saved_at_length(2.0 / 3),
+                   Basis::inferred,
+                   fmt::format("Each further passage of 500 tokens costs {}.",
+                               format_ms(saved_at_length(1 - (500 / length)))),
+                   "If the prompt holds retrieved passages, rerank them and lower top-k."});
+}
+
+void Adviser::on_input() {
+  Advice advice{.code = "shorter_input",
+                .title = "Halve the input",
+                .saved_ms = saved_at_length(0.5),
+                .evidence = fmt::format("The work on {} takes {}.",
+                                        describe_input(operation(), found_.input_size),
+                                        part_of_wait(Part::prefill)),
+                .apply = "Send shorter texts, or fewer in each request."};
+  if (operation() == Operation::rerank) {
+    // Each document is scored by itself, so a curve that bends upwards is only noise.
+    advice.saved_ms = std::min(saved_at_length(0.5), mean_.ms(Part::prefill) / 2);
+    advice.code = "fewer_passages";
+    advice.title = "Rerank half as many passages";
+    advice.apply =
+        "Lower the top-k of the search before it, and check that the right passages are still "
+        "found.";
+  } else if (operation() == Operation::transcription) {
+    advice.title = "Halve the audio that is left to transcribe";
+    advice.apply = "Trim its silence, or send each phrase while the user is still speaking.";
+  } else if (operation() == Operation::speech) {
+    if (found_.of_a_stage) return;  // its text is the first sentence, which has advice of its own
+    advice.apply = "Send the first sentence by itself, and the rest while that plays.";
+  }
+  offer_less_work(std::move(advice));
+}
+
+void Adviser::on_silence() {
+  offer({"trim_silence", "Trim the leading silence", mean_.ms(Part::leading_silence),
+         Basis::inferred,
+         fmt::format("The reply opens with {} of silence.",
+                     format_ms(mean_.ms(Part::leading_silence))),
+         "Choose a voice that starts at once, or drop the silence before it is played. Dropping "
+         "it saves less where the audio comes little faster than it plays."});
+}
+
+void Adviser::on_cold_start() {
+  const std::string apply =
+      conditions_.engine == "ollama"
+          ? "Set OLLAMA_KEEP_ALIVE=-1, or keep_alive in each request."
+          : "Keep one replica running, or send a small request more often than it unloads.";
+  const std::string title =
+      operation() == Operation::service ? "Keep the service warm" : "Keep the model warm";
+  offer({"keep_warm", title, mean_.ms(Part::cold_start), mean_.basis(Part::cold_start),
+         fmt::format("Starting after a pause takes {}.", part_of_wait(Part::cold_start)), apply,
+         found_.tail.ms(Part::cold_start)});
+  if (mean_.ms(Part::cold_start) > 0.05 * mean_.wait_ms || conditions_.idle_ms) return;
+  offer({.code = "keep_warm",
+         .title = title,
+         .saved_ms = found_.first_request_extra_ms,
+         .basis = Basis::measured,
+         .evidence = fmt::format("The very first request took {} longer than the next.",
+                                 format_ms(found_.first_request_extra_ms.value_or(0))),
+         .apply = apply + " Check with --idle.",
+         .when = "when it has gone cold",
+         .elsewhere = true});
+}
+
+void Adviser::on_model() {
+  offer_less_work({"less_reasoning", "Reason less", mean_.ms(Part::thinking),
+                   mean_.basis(Part::thinking),
+                   fmt::format("Reasoning takes {}, which is the most that this can save.",
+                               part_of_wait(Part::thinking)),
+                   lower_the_effort, found_.tail.ms(Part::thinking)});
+  // Stalls are not the model's work.
+  std::vector<double> rests;
+  for (const Wait& wait : waits_) rests.push_back(model_.rest_ms(wait) - wait.detour_ms);
+  const double own = mean_.ms(Part::prefill) + mean_.ms(Part::generation) +
+                     std::clamp(stats::median(rests).value_or(0), 0.0, mean_.ms(Part::other));
+  if (share(Part::queue) >= 0.5 || own < mean_.wait_ms / 3 || !mean_.knows(Part::queue) ||
+      (generates() && !conditions_.stream) || operation() == Operation::service ||
+      found_.buffered || model_.chunk_in_doubt())
+    return;
+  offer({"smaller_model", "Try a smaller model or a faster provider", own / 3, Basis::inferred,
+         fmt::format("The model's own work takes {}. This assumes one that is a third quicker.",
+                     format_ms(own)),
+         fmt::format("Measure candidates with tokenpace pick{}.",
+                     generates() ? "; tokenpace pick --published gives a shortlist" : "")});
+}
+
+void Adviser::on_stalls() {
+  constexpr std::size_t fewest = 20, most_copies = 200;
+  const Split& tail = found_.tail;
+  const double stalled = tail.ms(Part::other) - mean_.ms(Part::other);
+  if (waits_.size() < fewest || stalled < tail.wait_ms / 3 || share(Part::queue) > 0.25 ||
+      !mean_.knows(Part::queue))
+    return;
+  std::vector<double> sorted;
+  for (const Wait& wait : waits_) sorted.push_back(wait.wait_ms());
+  std::ranges::sort(sorted);
+  const double delay = std::min(stats::percentile(sorted, 90), 2 * stats::percentile(sorted, 50));
+  const auto saved_over = [&](std::span<const Wait> waits) {
+    stats::Moments saved;
+    for (const Wait& wait : waits) {
+      const double own = wait.wait_ms() - model_.rest_ms(wait);
+      for (std::size_t i = 0; i < waits_.size(); i += 1 + (waits_.size() / most_copies)) {
+        saved.add(std::max(wait.wait_ms() - (delay + own + model_.rest_ms(waits_[i])), 0.0));
+      }
+    }
+    return saved.mean;
+  };
+  const auto copied = static_cast<double>(sorted.end() - std::ranges::upper_bound(sorted, delay));
+  offer({"hedging", "Hedge slow requests", saved_over(waits_), Basis::inferred,
+         fmt::format("The slowest requests stall for {} that neither length nor load explains. "
+                     "This assumes that stalls are independent.",
+                     format_ms(stalled)),
+         fmt::format("Send a second copy after {} without output, and keep the first to answer: "
+                     "{:.0f}% more requests.",
+                     format_ms(delay), 100 * copied / static_cast<double>(sorted.size())),
+         saved_over(slowest_of(waits_, found_.percent))});
+}
+
+void Adviser::on_whole_replies() {
+  if (conditions_.stream && !found_.buffered) return;
+  const std::optional<double> held = held_back_ms();
+  const double reasoning =
+      found_.reasoning_tokens / std::max(found_.reasoning_tokens + found_.output_tokens, 1.0);
+  const auto part = [&](double share) {
+    return held ? std::optional(*held * share) : std::nullopt;
+  };
+  const auto offer_even_unknown = [&](Advice advice) {
+    held ? offer(std::move(advice)) : advice_.push_back(std::move(advice));
+  };
+  const bool uncounted = conditions_.reasoning_allowance > 0 && reasoning == 0;
+  offer_even_unknown(
+      {.code = found_.buffered ? "stop_buffering" : "streaming",
+       .title = found_.buffered ? "Stop whatever buffers the stream" : "Stream the reply",
+       .saved_ms = part(1 - reasoning),
+       .evidence = fmt::format(
+           "Nothing shows until all {} tokens are done.{}", tokens(found_.output_tokens),
+           uncounted ? " Some may be reasoning, which streaming does not shorten." : ""),
+       .apply =
+           found_.buffered
+               ? "Turn off buffering and compression in any proxy (nginx: proxy_buffering off)."
+               : "Set stream to true, and show tokens as they come."});
+  if (reasoning == 0) return;
+  offer_even_unknown(
+      {.code = "less_reasoning",
+       .title = "Reason less",
+       .saved_ms = part(reasoning),
+       .evidence = fmt::format("{:.0f}% of the tokens are reasoning.", 100 * reasoning),
+       .apply = lower_the_effort});
+}
+
+void Adviser::on_output() {
+  constexpr double short_already = 32;
+  const double generation = found_.generation_ms.value_or(0);
+  if (generation < mean_.wait_ms / 2 || found_.output_tokens < short_already) return;
+  offer({.code = "output_limit",
+         .title = "Halve the output",
+         .saved_ms = generation / 2,
+         .evidence = fmt::format("Generating {} tokens takes {}.", tokens(found_.output_tokens),
+                                 format_ms(generation)),
+         .apply = fmt::format("Ask for a brief answer, and set max_tokens to {}.",
+                              std::llround(found_.output_tokens / 2)),
+         .after_first_output = true});
+}
+
+void Adviser::on_engine() {
+  const bool queues = share(Part::queue) > 0.25;
+  if (engine() == nullptr || (!queues && share(Part::prefill) < 0.25)) return;
+  const Part part = queues ? Part::queue : Part::prefill;
+  advice_.push_back({.code = "engine_settings",
+                     .title = "Tune the engine",
+                     .evidence = fmt::format("Its {} takes {}.", name_of(part), part_of_wait(part)),
+                     .apply = fmt::format("Try {}, and check each change with tokenpace compare.",
+                                          queues ? engine()->slots : engine()->prefill)});
+}
 
 std::vector<Advice> advise(const Explanation& found, std::span<const Wait> waits,
                            const WaitModel& model) {
