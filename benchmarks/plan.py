@@ -6,12 +6,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import Any
 
 from benchmarks.common import bench, report, run_parts
 from scripts import engine
-from scripts.harness import BINARY
+from scripts.harness import BINARY, json_lines
 
 # The rate of each is a share of what the server can take of its lengths.
 HELD_OUT = [
@@ -22,7 +22,7 @@ HELD_OUT = [
     (0.6, "20..40", "12..30"),
     (0.8, "20..40", "4..10"),
 ]
-REQUESTS = 50
+REQUESTS, ROUNDS = 50, 3
 
 
 def tokenpace(folder: Path, *words: str) -> dict[str, Any]:
@@ -38,6 +38,11 @@ def last_run(folder: Path) -> str:
     return str(tokenpace(folder, "runs")["runs"][0]["run"])
 
 
+def export(folder: Path, run: str, to: Path) -> None:
+    command = [BINARY, "runs", "export", run, "--records", to, "--db", folder / "runs.db"]
+    subprocess.run([str(word) for word in command], check=True, capture_output=True)
+
+
 def simulated(_: Path) -> list[bool]:
     return [subprocess.run([BINARY.with_name("plan_error_rates")], check=False).returncode == 0]
 
@@ -49,38 +54,48 @@ def error_of(forecast: dict[str, Any], real: dict[str, Any], name: str, at: str)
 
 
 def real(folder: Path) -> list[bool]:
-    print("llama.cpp with 4 slots; the model is fitted to one probe, and to none of these loads")
-    whole, first = [], []
+    """The machine's speed drifts, so probes and loads take turns and meet the same noise."""
+    print("llama.cpp with 4 slots; the model is fitted to probes, and to none of these loads")
+    probes = folder / "probes"
+    probes.mkdir()
+    runs: list[list[tuple[str, dict[str, Any]]]] = [[] for _ in HELD_OUT]
     with engine.serve(*engine.fetch(), "--parallel", "4", "--threads", "2", "-c", "4096") as url:
 
         def measure(inputs: str, outputs: str, *load: str) -> dict[str, Any]:
-            return bench(
-                url, folder, "--input-tokens", inputs, "--output-tokens", outputs, *load
-            ).result
+            lengths = ["--input-tokens", inputs, "--output-tokens", outputs]
+            return bench(url, folder, *lengths, *load).result
 
+        capacities = {
+            lengths: measure(*lengths, "--concurrency", "4", "--requests", "24")["requests_per_s"]
+            for lengths in dict.fromkeys(load[1:] for load in HELD_OUT)
+        }
         measure("24..160", "6..18", "--requests", "12")
-        tokenpace(folder, "plan", "--run", "last", "--probe", url)
-        probe = last_run(folder)
-        capacities: dict[tuple[str, str], float] = {}
-        for seed, (share, inputs, outputs) in enumerate(HELD_OUT):
-            if (inputs, outputs) not in capacities:
-                full = measure(inputs, outputs, "--concurrency", "4", "--requests", "12")
-                capacities[inputs, outputs] = full["requests_per_s"]
-            rate = f"{share * capacities[inputs, outputs]:.3f}"
-            measured = measure(
-                inputs,
-                outputs,
-                "--rate",
-                rate,
-                "--requests",
-                str(REQUESTS),
-                "--seed",
-                str(seed + 1),
-            )
-            forecast = tokenpace(folder, "plan", "--run", "last", "--versus", probe)["scenarios"][1]
-            whole.append(error_of(forecast, measured, "total_ms", "p50"))
-            first.append(error_of(forecast, measured, "ttft_ms", "p95"))
-            report(f"{rate}/s, {inputs} in, {outputs} out", f"{whole[-1]:+.0%}, {first[-1]:+.0%}")
+        sample = probes / "sample.jsonl"
+        export(folder, "last", sample)
+        for turn in range(ROUNDS):
+            for place, (share, inputs, outputs) in enumerate(HELD_OUT):
+                if place == 1 + 2 * turn:
+                    tokenpace(probes, "plan", "--run", str(sample), "--probe", url)
+                load = f"--rate {share * capacities[inputs, outputs]:.3f} --requests {REQUESTS}"
+                measured = measure(inputs, outputs, *load.split(), "--seed", f"{turn + 1}{place}")
+                runs[place].append((last_run(folder), measured))
+    export(probes, "all", probes / "all.jsonl")
+    return errors_over(runs, folder, probes / "all.jsonl")
+
+
+def errors_over(
+    runs: list[list[tuple[str, dict[str, Any]]]], folder: Path, probes: Path
+) -> list[bool]:
+    whole, first = [], []
+    for (share, inputs, outputs), rounds in zip(HELD_OUT, runs, strict=True):
+        pairs = [
+            (tokenpace(folder, "plan", "--run", run, "--versus", str(probes))["scenarios"][1], real)
+            for run, real in rounds
+        ]
+        whole.append(mean(error_of(*pair, "total_ms", "p50") for pair in pairs))
+        first.append(mean(error_of(*pair, "ttft_ms", "p95") for pair in pairs))
+        name = f"{share:.0%} busy, {inputs} in, {outputs} out"
+        report(name, f"{whole[-1]:+.0%}, {first[-1]:+.0%}")
     errors = [median(map(abs, each)) for each in (whole, first)]
     return [
         report("median error, whole reply", f"{errors[0]:.1%}", "10%", errors[0] <= 0.1),
@@ -140,8 +155,8 @@ def replay(folder: Path) -> list[bool]:
         bench(url, folder, "--trace", original)
 
     def cached_share(run: str) -> float:
-        export: list[str | Path] = [BINARY, "runs", "export", run, "--db", folder / "runs.db"]
-        rows = map(json.loads, subprocess.check_output(export, text=True).splitlines())
+        export(folder, run, folder / "records.jsonl")
+        rows = json_lines(folder / "records.jsonl")
         counts = [
             (row["cached_tokens"] or 0, row["input_tokens"])
             for row in rows

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from gateways import route, said
+from made_up import write
 from playwright.sync_api import expect
 from test_page import drawn, opened
 
@@ -74,6 +75,17 @@ def test_it_finds_the_replicas_and_what_a_cache_would_save(tokenpace, recorded):
     assert (
         "4 times this traffic needs 2 replicas" in tokenpace(f"plan --run {recorded} --scale 4").out
     )
+
+
+def test_another_route_on_the_same_servers_takes_up_room(tokenpace, recorded):
+    path = tokenpace.folder / recorded
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    other = {"result": 9, "conditions": {**rows[0]["conditions"], "route": "other"}}
+    write(path, [{**row, **(other if row["id"] % 2 else {})} for row in rows])
+    done = tokenpace(f"plan --run {recorded} --route m --scale 4 --json")
+    assert done.json["replicas_needed"] == 2
+    assert done.json["scenarios"][1]["failed_share"] == 0
+    assert "600 requests of other routes" in done.out
 
 
 @pytest.mark.parametrize("width", [1280, 390])

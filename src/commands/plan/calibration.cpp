@@ -80,6 +80,7 @@ class Search {
     for (const double step : {1.25, 1.06, 1.015}) {
       adjust_limits();
       if (best_.prefill == Prefill::in_steps) adjust_step_tokens();
+      adjust_exponent();
       adjust_times(step);
     }
   }
@@ -153,15 +154,42 @@ class Search {
         improved |= scale(by, &ServerModel::token_ms_per_other);
         improved |= scale(by * by, &ServerModel::fixed_ms, &ServerModel::prefill_ms);
         improved |= scale(by * by, &ServerModel::token_ms_per_other, &ServerModel::token_ms);
+        if (best_.prefill_ms_per_prompt > 0) {
+          improved |= scale(by, &ServerModel::prefill_ms_per_prompt);
+          improved |= scale(by, &ServerModel::prefill_ms, &ServerModel::prefill_ms_per_prompt);
+        }
         if (best_.prefill_ms_per_context > 0)
           improved |= scale(by * by * by, &ServerModel::prefill_ms_per_context);
       }
     }
   }
 
+  // The time for a token with the most that ran stays as it is.
+  void adjust_exponent() {
+    const auto others = static_cast<double>(best_.often_generating - 1);
+    if (others < 2) return;
+    for (const double exponent : {0.5, 0.75, 1.0, 1.5}) {
+      attempt([&](ServerModel& each) {
+        each.token_ms_per_other *= std::pow(others, each.batch_exponent - exponent);
+        each.batch_exponent = exponent;
+      });
+    }
+  }
+
+  // Smaller steps take more of them, which the time for a prompt's token may have stood in for.
   void adjust_step_tokens() {
-    for (const double tokens : {64.0, 128.0, 256.0, 512.0, 1'024.0, 2'048.0, 8'192.0, never})
-      attempt([&](ServerModel& each) { each.step_tokens = tokens; }, 0.02);
+    for (const double tokens : {64.0, 128.0, 256.0, 512.0, 1'024.0, 2'048.0, 8'192.0, never}) {
+      const auto change = [&](ServerModel& each) {
+        const auto steps_ms = [&] {
+          return each.token_ms * std::max((each.usual_prompt / each.step_tokens) + 0.5, 1.0);
+        };
+        const double before_ms = steps_ms();
+        each.step_tokens = tokens;
+        each.prefill_ms = std::max(each.prefill_ms + ((before_ms - steps_ms()) / each.usual_prompt),
+                                   each.prefill_ms / 4);
+      };
+      attempt(change, 0.02);
+    }
   }
 
   // A reply that is held up on its way seems to overlap with more than it did, so each limit may
@@ -169,7 +197,8 @@ class Search {
   void adjust_limits() {
     const std::int64_t seen = best_.most_generating;
     if (best_.most_at_once <= seen && !best_.slots) return;
-    for (std::int64_t slots = seen + 1; slots > 0 && 4 * (slots + 1) >= 3 * seen;
+    for (std::int64_t slots = seen + 1;
+         slots >= best_.often_generating && 4 * (slots + 1) >= 3 * seen;
          slots -= std::max<std::int64_t>(seen / 32, 1))
       attempt([&](ServerModel& each) { each.slots = slots; }, best_.slots ? 0.01 : 0.1);
     if (best_.most_tokens_held == 0) return;
@@ -190,10 +219,18 @@ class Search {
   double misfit_;
 };
 
-// The step that gives the first token is then no longer part of the fixed delay.
-ServerModel in_steps(ServerModel model) {
+// The step that gives the first token is then no longer part of the fixed delay. Of what is left,
+// `share_at_work` is the engine's own work.
+ServerModel in_steps(ServerModel model, double share_at_work) {
   model.prefill = Prefill::in_steps;
   model.fixed_ms = std::max(model.fixed_ms - model.token_ms, model.token_ms / 10);
+  model.prefill_ms_per_prompt = share_at_work * model.fixed_ms;
+  model.fixed_ms -= model.prefill_ms_per_prompt;
+  // A time of 0 could never be scaled up.
+  const double moved_ms =
+      std::max((model.prefill_ms_per_prompt / 3) - (model.prefill_ms * model.usual_prompt), 0.0);
+  model.prefill_ms += moved_ms / model.usual_prompt;
+  model.prefill_ms_per_prompt -= moved_ms;
   model.fixed_ms_per_other = 0;
   return model;
 }
@@ -206,10 +243,16 @@ ServerModel calibrated(const ServerModel& rough, std::span<const Timeline> timel
   start.noise.clear();
   Search shared(start, timelines);
   shared.run();
-  Search batching(in_steps(start), timelines);
-  batching.run();
-  const double doubt = rough.prefill == Prefill::side_by_side ? 1.2 : 0.9;
-  ServerModel best = (doubt * batching.misfit() < shared.misfit() ? batching : shared).best();
+  ServerModel best = shared.best();
+  // Steps are the more usual where prompts were seen to hold each other up.
+  double to_beat = shared.misfit() * (rough.prefill == Prefill::side_by_side ? 0.85 : 1.1);
+  for (const double share_at_work : {0.0, 0.9}) {
+    Search batching(in_steps(start, share_at_work), timelines);
+    batching.run();
+    if (batching.misfit() >= to_beat) continue;
+    best = batching.best();
+    to_beat = 0.97 * batching.misfit();
+  }
   best.noise = rough.noise;
   return best;
 }

@@ -117,6 +117,7 @@ class Fitter {
       model_.most_at_once = std::max(model_.most_at_once, most_open(timeline));
     }
     model_.most_generating = model_.knows_first_tokens ? seen : model_.most_at_once;
+    model_.often_generating = often_generating(timelines_);
     least_slots_ = seen;
     const double unlimited = loss_with(INT64_MAX);
     const std::int64_t most =

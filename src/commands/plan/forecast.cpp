@@ -57,7 +57,8 @@ std::optional<std::int64_t> least_where(std::int64_t guess, std::int64_t most, c
 
 results::Distribution measured_in(const Traffic& traffic, auto figure) {
   return results::distribution_of(results::sorted_values(
-      traffic.requests, [&](const Request& each) { return each.ok ? figure(each) : NAN; }));
+      traffic.requests,
+      [&](const Request& each) { return each.ok && !each.beside ? figure(each) : NAN; }));
 }
 
 }  // namespace
@@ -130,8 +131,7 @@ stats::Interval Forecaster::interval_of(const Scenario& scenario, double Outcome
     const stats::Interval sampled =
         stats::percentile_interval(values, percent, cluster * (loops + 1), risk_at_each_end);
     // A burst of slow requests may leave too few to bound a percentile. The extremes stand in.
-    const bool too_few =
-        static_cast<double>(traffic_.requests.size()) * std::min(percent, 100 - percent) < 300;
+    const bool too_few = traffic_.judged() * std::min(percent, 100 - percent) < 300;
     const std::optional<double> bound = sign < 0 ? sampled.low : sampled.high;
     if (!bound && too_few) return std::nullopt;
     const auto beyond = [&](double ms) {
@@ -176,7 +176,11 @@ Verdict Forecaster::verdict_on(const Scenario& scenario) {
     if (low > limit_ms_of(clause)) return Verdict::fail;
     if (!high || *high > limit_ms_of(clause)) verdict = Verdict::undecided;
   }
-  return verdict;
+  if (verdict != Verdict::pass || scenario.once || traffic_.users) return verdict;
+  // The recording may have fallen in a quiet spell, and near a limit that matters much.
+  Scenario busier = scenario;
+  busier.scale *= 1 + (sigmas_for_that_risk / std::sqrt(traffic_.judged()));
+  return meets(busier, Lean::slow) ? verdict : Verdict::undecided;
 }
 
 Forecast Forecaster::forecast(const Scenario& scenario) {
@@ -193,8 +197,9 @@ Forecast Forecaster::forecast(const Scenario& scenario) {
                  .hedged_share = likely.hedged_share};
   found.vague = found.ttft_ms.at(95).value >
                 most_apart * percentile_in(hopeful, &Outcome::ttft_ms, 95, false);
-  found.failed_share =
-      1 - (static_cast<double>(found.total_ms.n) / static_cast<double>(likely.outcomes.size()));
+  found.failed_share = 1 - (static_cast<double>(found.total_ms.n) /
+                            static_cast<double>(std::max<std::size_t>(
+                                values_in(likely, &Outcome::total_ms, true).size(), 1)));
   if (clauses_.empty()) return found;
   found.verdict = verdict_on(scenario);
   const auto is_seen = [&](const Clause& clause) {

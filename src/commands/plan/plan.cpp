@@ -101,7 +101,7 @@ class Planner {
       close += each.is_close() ? each.requests : 0;
       all += each.requests;
     }
-    found_.trusted = all > 0 && found_.reproductions.front().is_close() && 2 * close > all;
+    found_.trusted = 2 * close > all && (!is_own() || found_.reproductions.front().is_close());
     if (found_.trusted) return;
     say(
         fmt::format("The model does not reproduce what was measured on {}, so it gives no "

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "base/lists.h"
+#include "base/units.h"
 #include "model/technique.h"
 
 namespace tokenpace::plan {
@@ -21,6 +22,8 @@ struct Sent {
   const StoredRun* run = nullptr;
   store::RecordKey key;
   std::uint64_t hash = 0;  // where it succeeded and has one
+  std::string_view target;
+  bool beside = false;
 };
 
 // The requests of one result, or of all the results that one model has on a gateway's route.
@@ -35,7 +38,8 @@ void add_sent(std::vector<Sent>& sent, const StoredRun& run, const ResultInfo& r
     sent.push_back({record.started_at,
                     &run,
                     {result.index, record.id},
-                    has_an_answer ? hash_of(*record.request_hash) : 0});
+                    has_an_answer ? hash_of(*record.request_hash) : 0,
+                    result.conditions.target});
   };
   run.store->for_each_record(run.run.id, result.index, add,
                              {.only = {"id", "started_at", "status", "request_hash"}});
@@ -46,6 +50,21 @@ bool can_be_played(const Conditions& conditions) {
          !is_a_subrequest(conditions) && conditions.purpose != Purpose::direct;
 }
 
+// The first load takes over those requests of the other routes and models.
+void add_what_shares_its_targets(std::vector<Load>& loads) {
+  std::vector<Sent>& own = loads.front().sent;
+  std::set<std::string_view> targets;
+  for (const Sent& each : own) targets.insert(each.target);
+  for (Load& load : std::span(loads).subspan(1)) {
+    if (!load.conditions.route) continue;
+    const auto shared = std::ranges::partition(
+        load.sent, [&](const Sent& each) { return !targets.contains(each.target); });
+    for (const Sent& each : shared) own.emplace_back(each).beside = true;
+    load.sent.erase(shared.begin(), shared.end());
+  }
+  std::erase_if(loads, [](const Load& load) { return load.sent.empty(); });
+}
+
 std::vector<Load> loads_in(std::span<const StoredRun> runs,
                            const std::optional<std::string>& route) {
   std::map<std::pair<std::string, std::string>, Load> routed;
@@ -54,7 +73,7 @@ std::vector<Load> loads_in(std::span<const StoredRun> runs,
   for (const StoredRun& run : runs) {
     for (const ResultInfo& result : run.results) {
       const Conditions& own = result.conditions;
-      if (!can_be_played(own) || (route && own.route != route)) continue;
+      if (!can_be_played(own) || (route && !own.route)) continue;
       if (!own.route) {
         add_sent(loads.emplace_back(own).sent, run, result);
       } else if (is_a_targets_traffic(own)) {
@@ -68,13 +87,16 @@ std::vector<Load> loads_in(std::span<const StoredRun> runs,
   for (auto& [key, load] : routed) loads.push_back(std::move(load));
   std::erase_if(loads, [](const Load& load) { return load.sent.empty(); });
   // The user's own load goes before one that an experiment chose.
-  std::ranges::sort(loads, std::ranges::greater{}, [](const Load& load) {
+  std::ranges::sort(loads, std::ranges::greater{}, [&](const Load& load) {
     const Purpose purpose = load.conditions.purpose.value_or(Purpose::loaded);
-    return std::tuple(load.conditions.route.has_value(), purpose == Purpose::loaded,
-                      purpose == Purpose::usual, load.sent.size(), load.sent.front().at);
+    return std::tuple(load.conditions.route.has_value(), route && load.conditions.route == route,
+                      purpose == Purpose::loaded, purpose == Purpose::usual, load.sent.size(),
+                      load.sent.front().at);
   });
-  if (!loads.empty() && loads.front().conditions.route)
-    append_all(loads.front().sent, std::move(unsent[*loads.front().conditions.route]));
+  if (loads.empty() || (route && loads.front().conditions.route != route)) return {};
+  if (!loads.front().conditions.route) return loads;
+  add_what_shares_its_targets(loads);
+  append_all(loads.front().sent, std::move(unsent[*loads.front().conditions.route]));
   return loads;
 }
 
@@ -101,11 +123,11 @@ Traffic busiest_stretch(Load& load) {
     first = span_from(i) < span_from(first) ? i : first;
 
   const std::vector<bool> all_repeats = repeats_among(std::span(sent).first(first + count));
-  std::map<const StoredRun*, std::map<store::RecordKey, bool>> wanted;
+  std::map<const StoredRun*, std::map<store::RecordKey, Place>> wanted;
   for (std::size_t i = first; i < first + count; ++i)
-    wanted[sent[i].run][sent[i].key] = all_repeats[i];
+    wanted[sent[i].run][sent[i].key] = {all_repeats[i], sent[i].beside};
   std::vector<Record> records;
-  std::vector<bool> repeats;
+  std::vector<Place> places;
   for (const auto& [run, own] : wanted) {
     const auto [least, most] =
         std::ranges::minmax(map_to_vector(own, [](const auto& each) { return each.first.id; }));
@@ -115,10 +137,10 @@ Traffic busiest_stretch(Load& load) {
                                   const auto found = keys.find({record.result, record.id});
                                   if (found == keys.end()) return;
                                   records.push_back(record);
-                                  repeats.push_back(found->second);
+                                  places.push_back(found->second);
                                 });
   }
-  return traffic_of(load.conditions, records, repeats);
+  return traffic_of(load.conditions, records, places);
 }
 
 std::string subject_of(const Conditions& conditions) {
@@ -145,6 +167,13 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
   }
   const Conditions chosen = loads.front().conditions;
   Recording found{.requests = std::ssize(loads.front().sent)};
+  if (const auto beside = std::ranges::count(loads.front().sent, true, &Sent::beside); beside > 0) {
+    found.warnings.push_back(
+        {"shared_servers",
+         fmt::format("Its servers also had {} of other routes or models. Those are played and "
+                     "scaled too, and are in the costs, but their times are not judged.",
+                     count_of(beside, "request"))});
+  }
   std::vector<std::string> others;
   for (Load& load : loads) {
     const Conditions& own = load.conditions;
@@ -160,12 +189,13 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
         fmt::format("run {} has several targets: {}, {}.", id, chosen.target, join(others, ", ")),
         fmt::format("Choose one, as in {} {}:{}.", flag, id, chosen.target));
   }
-  if (!others.empty()) {
+  if (!others.empty() && !route) {
     found.warnings.push_back(
         {"one_of_several",
-         fmt::format("This is the busiest model and route. The plan leaves out {}, even where they "
-                     "share its servers. Choose with --route, or as in {} {}:TARGET.",
-                     printable(join(others, ", "), 300), flag, id)});
+         fmt::format(
+             "The plan leaves out the other servers of {}. Choose with --route, or as in {} "
+             "{}:TARGET.",
+             printable(join(others, ", "), 300), flag, id)});
   }
   return found;
 }

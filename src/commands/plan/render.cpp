@@ -179,8 +179,9 @@ std::vector<results::Fact> facts_of(const ServerModel& model) {
   };
   const std::int64_t most = model.slots.value_or(model.most_at_once);
   const double prefill_ms =
-      model.usual_prompt *
-      (model.prefill_ms + (model.usual_prompt / 2 * model.prefill_ms_per_context));
+      model.prefill_ms_per_prompt +
+      (model.usual_prompt *
+       (model.prefill_ms + (model.usual_prompt / 2 * model.prefill_ms_per_context)));
   std::string cache = model.cache_tokens > 0 ? "held all that was shared" : "none was seen";
   if (model.cache_tokens > 0 && std::isfinite(model.cache_tokens))
     cache = fmt::format("about {} tokens", format_count(std::llround(model.cache_tokens)));

@@ -59,6 +59,7 @@ void write_scenario(JsonWriter& json, const Plan& plan, const TargetPlan& target
 void write_model(JsonWriter& json, const ServerModel& model) {
   json.begin_object().field("requests", model.requests).field("fixed_ms", tidy(model.fixed_ms));
   json.field("prefill_ms_per_token", tidy(model.prefill_ms)).field("prefill", model.prefill);
+  json.field("prefill_ms_per_prompt", tidy(model.prefill_ms_per_prompt));
   json.field("token_ms", tidy(model.token_ms))
       .field("token_ms_per_other", tidy(model.token_ms_per_other));
   json.field("batch_exponent", model.batch_exponent)

@@ -29,7 +29,8 @@ void Replica::vacate(const Job& job) {
 double Replica::prefill_ms(const Job& job, double tokens) const {
   const double context = job.input - job.unread + (tokens / 2);
   return assumed_.slowness * job.noise.wait * tokens *
-         (model_.prefill_ms + (model_.prefill_ms_per_context * context));
+         (model_.prefill_ms + (model_.prefill_ms_per_context * context) +
+          (model_.prefill_ms_per_prompt / std::max(job.input - job.cached, 1.0)));
 }
 
 double Replica::token_ms(std::int64_t replies) const {

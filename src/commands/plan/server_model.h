@@ -28,6 +28,8 @@ struct ServerModel {
   double fixed_ms = 0, fixed_ms_per_other = 0;  // for each other request that runs
   double prefill_ms = 0;                        // for a token that is not cached
   double prefill_ms_per_context = 0;            // and for each token before it
+  double prefill_ms_per_prompt =
+      0;  // whatever its length; unlike the fixed delay, it holds up others
   Prefill prefill = Prefill::side_by_side;
   double prefill_blocks = 0;      // the share of generation that stops during a prefill in turn
   double step_tokens = HUGE_VAL;  // the most of prompts that one step reads
@@ -40,6 +42,7 @@ struct ServerModel {
 
   // What the measurements could show.
   std::int64_t requests = 0, most_at_once = 0, most_generating = 0;
+  std::int64_t often_generating = 0;  // too often to be put down to replies that were held up
   double most_tokens_held = 0;
   double usual_prompt = 0;  // in tokens that were not cached
   bool knows_first_tokens = false, knows_prefill = false, knows_cache = false;

@@ -254,6 +254,10 @@ class Simulation {
     found_.overloaded = quarters[1].mean > 1.8 * quarters[0].mean &&
                         quarters[2].mean > 1.3 * quarters[1].mean &&
                         quarters[3].mean > 1.15 * quarters[2].mean;
+    for (std::size_t i = 0; i < sent_; ++i) {
+      if (traffic_.requests[i % traffic_.requests.size()].beside)
+        found_.outcomes[i] = {NAN, NAN, NAN, NAN};
+    }
     return std::move(found_);
   }
 

@@ -22,7 +22,7 @@ struct Scenario {
   bool once = false;  // else short traffic is played in a loop, until its queues have settled
 };
 
-// The times of one that failed are infinite. One with no pace has NaN.
+// The times of one that failed are infinite. A figure that is not judged is NaN.
 struct Outcome {
   double ttft_ms = 0, ttfo_ms = 0, total_ms = 0, tpot_ms = 0;
 };

@@ -1,6 +1,7 @@
 #include "commands/plan/timelines.h"
 
 #include <algorithm>
+#include <map>
 #include <queue>
 
 namespace tokenpace::plan {
@@ -118,6 +119,17 @@ std::int64_t most_open(const Timeline& timeline) {
 std::int64_t most_generating(const Timeline& timeline) {
   return std::max<std::int64_t>(count_between(timeline, &Visit::first_token, 3 * blur_ms).peak(),
                                 1);
+}
+
+std::int64_t often_generating(std::span<const Timeline> timelines) {
+  std::map<std::int64_t, double> times;
+  for (const Timeline& timeline : timelines) {
+    const Steps requests = count_between(timeline, &Visit::first_token, 3 * blur_ms);
+    for (const Visit& visit : timeline) ++times[std::llround(requests.level(visit.first_token))];
+  }
+  std::int64_t most = times.empty() ? 1 : times.rbegin()->first;
+  while (most > 1 && times[most] < 3 + (0.15 * times[most - 1])) --most;
+  return std::max<std::int64_t>(most, 1);
 }
 
 // A request that is alone runs, whatever its size.

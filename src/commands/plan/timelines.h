@@ -33,4 +33,7 @@ std::int64_t most_open(const Timeline& timeline);
 std::int64_t most_generating(const Timeline& timeline);  // so it has at least that many slots
 double most_tokens_held(const Timeline& timeline);       // and memory for that many tokens
 
+// The most that were not rare beside one fewer.
+std::int64_t often_generating(std::span<const Timeline> timelines);
+
 }  // namespace tokenpace::plan

@@ -162,6 +162,10 @@ double Traffic::per_second() const {
   return 1e3 * static_cast<double>(requests.size()) / span_ms();
 }
 
+double Traffic::judged() const {
+  return static_cast<double>(std::ranges::count(requests, false, &Request::beside));
+}
+
 std::vector<std::string_view> fields_of_traffic() {
   return split(
       "result id warmup started_at in_flight target status http_status quota ttft_ms ttfo_ms "
@@ -174,7 +178,7 @@ std::vector<std::string_view> fields_of_traffic() {
 }
 
 Traffic traffic_of(Conditions conditions, std::span<const Record> records,
-                   const std::vector<bool>& repeats) {
+                   std::span<const Place> places) {
   Traffic traffic{std::move(conditions)};
   std::vector<const Record*> sorted =
       map_to_vector(records, [](const Record& each) { return &each; });
@@ -185,7 +189,9 @@ Traffic traffic_of(Conditions conditions, std::span<const Record> records,
   for (const Record* record : sorted) {
     Request& request = traffic.requests.emplace_back(request_of(*record, traffic.conditions));
     request.at_ms = to_ms(record->started_at - traffic.began_at);
-    request.repeat = !repeats.empty() && repeats[record - records.data()];
+    const Place place = places.empty() ? Place{} : places[record - records.data()];
+    request.repeat = place.repeat && !place.beside;
+    request.beside = place.beside;
     if (!request.reached_target) continue;
     add_once(traffic.targets, record->target);
     request.target = std::ranges::find(traffic.targets, record->target) - traffic.targets.begin();

@@ -24,6 +24,7 @@ struct Request {
   std::vector<Mark> marks;       // none where the record has no hashes
   bool stream = true;
   bool repeat = false;  // of an earlier request, soon enough for a response cache
+  bool beside = false;  // it is of another route or model, and only takes up room
   bool hit = false;     // the gateway's cache did answer it
   bool doomed = false;  // it failed in a way that no capacity would mend
 
@@ -45,12 +46,17 @@ struct Traffic {
 
   [[nodiscard]] double span_ms() const;  // with one more gap, so that it can be played in a loop
   [[nodiscard]] double per_second() const;
+  [[nodiscard]] double judged() const;  // how many requests are not beside it
 };
 
-// `records` are of one model's generations, in any order. `repeats` says, for each, whether a
-// response cache would have had its answer; it may be empty.
+// What only the whole recording can tell of one request. Request says what each means.
+struct Place {
+  bool repeat = false, beside = false;
+};
+
+// `records` are of generations, in any order. `places` has one for each, or is empty.
 Traffic traffic_of(Conditions conditions, std::span<const Record> records,
-                   const std::vector<bool>& repeats = {});
+                   std::span<const Place> places = {});
 std::vector<std::string_view> fields_of_traffic();
 
 }  // namespace tokenpace::plan

@@ -33,6 +33,23 @@ TEST(Plan, FindsTheSettingsOfAnEngineFromOutside) {
   EXPECT_EQ(model.prefill, Prefill::in_steps);
 }
 
+TEST(Plan, FindsTheMemoryAndTheChunksOfAnEngine) {
+  const engines::EngineSettings engine{.slots = 16, .chunk_tokens = 256, .memory_tokens = 3'000};
+  const ServerModel model = fit_server(recording_of(engine, 1, light, 16).loads).value();
+  EXPECT_NEAR(model.memory_tokens.value(), 3'000, 200);
+  EXPECT_EQ(model.step_tokens, 256);
+}
+
+TEST(Plan, TheGatewayFillsEqualReplicasAsWellAsTheEmptiestFirstWould) {
+  const engines::EngineSettings two_slots{.prefill_ms = 0.03, .slots = 2};
+  const Recording recording = recording_of(two_slots, 3, {.requests = 2'000, .per_second = 1}, 4);
+  const std::vector<Record> truth =
+      BatchingServer(two_slots, 9, 7).serve({.requests = 10'000, .per_second = 6});
+  ASSERT_LT(percentile_among(truth, &Record::ttft_ms, 95), 100);
+  const Plan plan = make_plan({.scale = 6, .replicas = {9}, .budget = "ttft=300ms"}, recording, {});
+  EXPECT_LT(plan.targets.front().forecasts.at(1).ttft_ms.at(95).value, 150);
+}
+
 TEST(Plan, NamesTheFewestReplicasThatMeetABudget) {
   const Plan plan =
       make_plan({.scale = 4, .budget = "ttft=800ms"}, recording_of(four_slots, 1, light, 8), {});
