@@ -41,3 +41,7 @@ target_link_libraries(plan_error_rates PRIVATE tokenpace_plan)
 add_executable(trial_error_rates trial_error_rates.cpp)
 target_include_directories(trial_error_rates PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(trial_error_rates PRIVATE tokenpace_techniques)
+
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_executable(byte_pump byte_pump.cpp)
+endif()

@@ -40,9 +40,17 @@ def finish(process: subprocess.Popen[bytes]) -> resource.struct_rusage:
     return usage
 
 
-def bench(url: str, folder: Path, *flags: str | Path) -> BenchRun:
+def bench(url: str, folder: Path, *flags: str | Path, program: Path = BINARY) -> BenchRun:
     """One `tokenpace bench`, storing its run as it would for a user."""
-    command: list[str | Path] = [BINARY, "bench", url, "--json", "--db", folder / "runs.db", *flags]
+    command: list[str | Path] = [
+        program,
+        "bench",
+        url,
+        "--json",
+        "--db",
+        folder / "runs.db",
+        *flags,
+    ]
     started = time.monotonic()
     with (folder / "out.json").open("wb") as out, (folder / "err.txt").open("wb") as err:
         process = subprocess.Popen(command, stdout=out, stderr=err)

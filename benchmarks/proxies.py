@@ -33,6 +33,21 @@ http {{
   }}
 }}
 """
+HAPROXY = """
+global
+  nbthread 1
+  maxconn 4096
+defaults
+  mode http
+  option http-no-delay
+  timeout connect 10s
+  timeout client 60s
+  timeout server 60s
+listen model
+  bind 127.0.0.1:{port}
+  http-reuse always
+  server model {upstream}
+"""
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM wants one, and all are sent it
 QUIET = {
     "GATEWAY_KEY": KEY,
@@ -76,6 +91,12 @@ def command_of(name: str, upstream: str, port: int, folder: Path) -> list[str]:
         )
         (folder / "nginx.conf").write_text(text)
         return f"{found} -e stderr -p {folder} -c {folder}/nginx.conf".split()
+    if name == "haproxy":
+        text = HAPROXY.format(port=port, upstream=upstream.removeprefix("http://"))
+        (folder / "haproxy.cfg").write_text(text)
+        return f"/usr/sbin/haproxy -db -f {folder}/haproxy.cfg".split()
+    if name == "pump":
+        return [str(BINARY.with_name("byte_pump")), str(port), upstream.rpartition(":")[2]]
     if name == "litellm":
         target = {"model": "openai/m", "api_base": f"{upstream}/v1", "api_key": "k"}
         (folder / "litellm.yaml").write_text(

@@ -1,4 +1,4 @@
-"""What the gateway costs, beside nginx, LiteLLM and SMG, and its memory under many streams."""
+"""What the gateway costs, beside other proxies, and its memory under many streams."""
 
 import asyncio
 import contextlib
@@ -19,9 +19,9 @@ from benchmarks.peers import install
 from benchmarks.proxies import KEY, Proxy, apart, proxy
 from scripts.harness import json_lines, simulator
 
-# Leave out the slow peers with PROXIES=nginx,tokenpace. To judge a change, use
+# Leave out the slow peers with PROXIES=haproxy,tokenpace. To judge a change, use
 # PROXIES=baseline,tokenpace and --only cpu, with BASELINE naming the earlier program.
-PROXIES = os.environ.get("PROXIES", "nginx,tokenpace,smg,litellm").split(",")
+PROXIES = os.environ.get("PROXIES", "pump,haproxy,nginx,tokenpace,smg,litellm").split(",")
 SLOWNESS = {"litellm": 100, "smg": 4}  # they are sent that many times fewer requests
 ROUNDS = int(os.environ.get("ROUNDS", "5"))
 SOAK_S = 600
@@ -74,20 +74,21 @@ def cpu_us(
         return in_turns(upstream, folder, core, measure)
 
 
-def against_peer(title: str, found: dict[str, list[float]], most: float | None = None) -> bool:
+def against_peers(title: str, found: dict[str, list[float]], **targets: float) -> bool:
     print(title)
     for name, figures in found.items():
         report(f"{name} ({min(figures):,.1f} to {max(figures):,.1f})", f"{median(figures):,.1f} µs")
-    peer, most = ("baseline", 1.05) if "baseline" in found else ("nginx", most)
-    ratio = median(
-        ours / theirs for ours, theirs in zip(found["tokenpace"], found[peer], strict=True)
-    )
-    return report(
-        f"tokenpace over {peer}",
-        f"{ratio:.2f}",
-        f"at most {most}" if most else "",
-        not most or ratio <= most,
-    )
+    met = []
+    for peer in (name for name in ("haproxy", "nginx", "baseline") if name in found):
+        most = (targets | {"baseline": 1.05}).get(peer)
+        ratio = median(
+            ours / theirs for ours, theirs in zip(found["tokenpace"], found[peer], strict=True)
+        )
+        target = f"at most {most}" if most else ""
+        met.append(
+            report(f"tokenpace over {peer}", f"{ratio:.2f}", target, not most or ratio <= most)
+        )
+    return all(met)
 
 
 def cpu(folder: Path) -> list[bool]:
@@ -99,26 +100,28 @@ def cpu(folder: Path) -> list[bool]:
     keyed.mkdir()
     (keyed / "keys.toml").write_text('[keys.web]\nkey_env = "GATEWAY_KEY"\n')
     return [
-        against_peer(
+        against_peers(
             "CPU a request: 1 KB, not streamed, with keys",
             cpu_us(keyed, at_once, [*small, *short, "--no-stream"], 40_000),
         ),
-        against_peer(
+        against_peers(
             "CPU a request: 1 KB, not streamed",
             cpu_us(folder, at_once, [*small, *short, "--no-stream"], 40_000),
-            1.5,
+            haproxy=1.2,
+            nginx=1.5,
         ),
-        against_peer(
+        against_peers(
             "CPU a request: 1 KB, one token streamed",
             cpu_us(folder, at_once, [*small, *short], 40_000),
-            1.5,
+            nginx=1.5,
         ),
-        against_peer(
+        against_peers(
             "CPU a token: 200 streams at 100 a second",
             cpu_us(folder, steady_model("10ms", "10ms"), streams, 400, 200),
-            1.1,
+            haproxy=0.9,
+            nginx=1.1,
         ),
-        against_peer(
+        against_peers(
             "CPU a request: 400 KB",
             cpu_us(folder, at_once, [*large, "--concurrency", "4", "--output-tokens", "1"], 1_000),
         ),

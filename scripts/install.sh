@@ -36,6 +36,7 @@ apt_packages() {
     package) echo dpkg-dev file ;;
     clean_root) echo mmdebstrap git ;;
     cluster) echo redis-server postgresql openmpi-bin iproute2 ;;
+    relay) echo haproxy ;;
     agents) echo iproute2 util-linux ;;
     python) echo python3 python3-venv openssl ;;
     browser)
