@@ -147,5 +147,5 @@ int run(std::uint64_t seed) {
 }  // namespace tokenpace::engines
 
 int main(int count, char** words) {
-  return tokenpace::engines::run(count > 1 ? std::stoull(words[1]) : 4);
+  return tokenpace::engines::run(count > 1 ? std::stoull(words[1]) : 5);
 }

@@ -96,7 +96,7 @@ Assumptions Forecaster::assumptions_for(Lean lean) const {
   if (lean == Lean::quick) assumptions.slowness = 1 / margin;
   if (lean != Lean::slow) return assumptions;
   assumptions.slowness = margin;
-  assumptions.slots = model_.slots.value_or(model_.most_generating);
+  assumptions.slots = model_.slots.value_or(model_.often_generating);
   // Nor need it have more memory than it was seen to use.
   if (model_.knows_first_tokens)
     assumptions.memory_tokens = std::min(assumptions.memory_tokens, model_.most_tokens_held);
@@ -178,8 +178,9 @@ Verdict Forecaster::verdict_on(const Scenario& scenario) {
   }
   if (verdict != Verdict::pass || scenario.once || traffic_.users) return verdict;
   // The recording may have fallen in a quiet spell, and near a limit that matters much.
+  constexpr double sigmas_to_be_sure = 3;
   Scenario busier = scenario;
-  busier.scale *= 1 + (sigmas_for_that_risk / std::sqrt(traffic_.judged()));
+  busier.scale *= 1 + (sigmas_to_be_sure / std::sqrt(traffic_.judged()));
   return meets(busier, Lean::slow) ? verdict : Verdict::undecided;
 }
 
