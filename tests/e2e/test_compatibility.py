@@ -14,6 +14,7 @@ FORMAT_1 = Path(__file__).parent / "format_1"
 FORMAT_4 = Path(__file__).parent / "format_4"  # a run of each command
 FORMAT_5 = Path(__file__).parent / "format_5"  # a run from two ranks, which lost one
 FORMAT_6 = Path(__file__).parent / "format_6"  # a voice pipeline, a gateway and traces
+FORMAT_7 = Path(__file__).parent / "format_7"  # a gateway with a trial, a cache and checks
 
 
 def holds(now, then):
@@ -62,7 +63,9 @@ def assert_the_runs_of(tokenpace, folder):
         assert holds(tokenpace.records(then["run"]), own)
 
 
-@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5, FORMAT_6], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", [FORMAT_4, FORMAT_5, FORMAT_6, FORMAT_7], ids=lambda folder: folder.name
+)
 def test_a_store_opens_whole(tokenpace, folder):
     restore(tokenpace, folder)
     before = tables(tokenpace.db)
@@ -71,7 +74,9 @@ def test_a_store_opens_whole(tokenpace, folder):
 
 
 @pytest.mark.parametrize("name", ["export.jsonl", "export.csv"])
-@pytest.mark.parametrize("folder", [FORMAT_4, FORMAT_5, FORMAT_6], ids=lambda folder: folder.name)
+@pytest.mark.parametrize(
+    "folder", [FORMAT_4, FORMAT_5, FORMAT_6, FORMAT_7], ids=lambda folder: folder.name
+)
 def test_an_export_imports_whole(tokenpace, folder, name):
     tokenpace("runs import", folder / name)
     assert_the_runs_of(tokenpace, folder)
