@@ -16,8 +16,8 @@ MOST = 0.7
 def measure(program: Path, streams: int, gap_ms: int, folder: Path) -> tuple[float, float, float]:
     """CPU for a token in µs, and the p99 errors in ms of the first token and the longest gap."""
     log, records = folder / "sent.jsonl", folder / "records.jsonl"
-    flags: list[str | Path] = ["--records", records, "--concurrency", str(streams), "--ramp", "2s"]
-    flags += ["--requests", str(streams), "--output-tokens", str(10_000 // gap_ms)]
+    flags: list[str | Path] = ["--records", records, "--concurrency", str(streams), "--ramp", "5s"]
+    flags += ["--requests", str(2 * streams), "--output-tokens", str(5_000 // gap_ms)]
     log.unlink(missing_ok=True)
     (folder / "runs.db").unlink(missing_ok=True)
     with (
@@ -64,7 +64,7 @@ if __name__ == "__main__":
             __doc__,
             {
                 "1000": lambda folder: compared(1_000, 50, folder),
-                "8000": lambda folder: compared(8_000, 200, folder),
+                "8000": lambda folder: compared(8_000, 125, folder),
             },
         )
     )

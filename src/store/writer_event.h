@@ -18,6 +18,12 @@ struct WriterEvent {
   Kind kind = Kind::store_failed;
   std::string cause;         // empty where nothing failed
   std::int64_t records = 0;  // dropped so far, or left in the store that was replaced
+
+  // For store_away and store_back.
+  [[nodiscard]] std::string spool_message() const {
+    return kind == Kind::store_away ? "Records wait on this machine, because " + cause
+                                    : "The database takes records again.";
+  }
 };
 
 }  // namespace tokenpace::store

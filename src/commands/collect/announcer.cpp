@@ -34,8 +34,7 @@ void Announcer::warn_of(const store::WriterEvent& event) {
     message =
         "The store's file was deleted or replaced, with this run's earlier records in it. The run "
         "goes on in the new one.";
-  if (event.kind == store_away) message = "Records wait on this machine, because " + event.cause;
-  if (event.kind == store_back) message = "The database takes records again.";
+  if (event.kind == store_away || event.kind == store_back) message = event.spool_message();
   warn(static_cast<int>(event.kind), message, 1min);
 }
 

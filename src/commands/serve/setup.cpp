@@ -63,11 +63,10 @@ void check_route(const std::string& name, const config::RouteSettings& route,
                  const gateway::Setup& setup) {
   bool any_allowed = false;
   for (const std::string& each : route.targets) {
-    const Target& target = std::ranges::find(setup.targets, each, [](const auto& one) {
-                             return one.target.name;
-                           })->target;
-    any_allowed = any_allowed || route.regions.empty() ||
-                  std::ranges::count(route.regions, target.region) > 0;
+    const gateway::TargetSetup& found =
+        *std::ranges::find(setup.targets, each, [](const auto& one) { return one.target.name; });
+    const Target& target = found.target;
+    any_allowed = any_allowed || found.is_in(route.regions);
     if (std::ranges::count(route.targets, each) > 1)
       throw Error(placed(route.origin, each + " is given twice."), "Give each target once.");
     if (target.provider && target.hosted && !gateway::has_credential(target) &&
@@ -99,10 +98,8 @@ void check_key(const gateway::Key& key, const gateway::Setup& setup) {
     const std::vector<std::string>& targets = setup.routes.at(route).targets;
     for (const gateway::TargetSetup& each : setup.targets) {
       const Target& target = each.target;
-      const std::vector<std::string>& regions = key.settings.regions;
       if (!key.settings.spend.any() || target.price ||
-          std::ranges::count(targets, target.name) == 0 ||
-          (!regions.empty() && std::ranges::count(regions, target.region) == 0))
+          std::ranges::count(targets, target.name) == 0 || !each.is_in(key.settings.regions))
         continue;
       throw Error(placed(key.settings.origin,
                          fmt::format("the key {} has a dollar limit, so it cannot use {} on the "

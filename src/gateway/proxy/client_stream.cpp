@@ -11,6 +11,13 @@ net::HttpHead head_for_whole_reply(const RequestContext& context) {
   return head;
 }
 
+std::string body_for_whole_reply(const RequestContext& context) {
+  const std::array<BodyField, 2> whole{
+      {{"stream", context.dialect.client.streams_by_default ? "false" : ""},
+       {"stream_options", ""}}};
+  return with_members(context.body, whole);
+}
+
 void break_off(net::Responder& responder, const RequestContext& context, const Problem& problem) {
   // An error in a 200 that is one JSON value would pass for a whole reply.
   const llm::Framing framing = framing_of(context);

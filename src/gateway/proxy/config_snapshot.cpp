@@ -117,8 +117,7 @@ void fill_route(Route& route, const ConfigSnapshot& snapshot) {
 routing::Mask in_regions(const Route& route, const std::vector<std::string>& regions) {
   routing::Mask mask = 0;
   for (std::size_t i = 0; i < route.upstreams.size(); ++i) {
-    if (regions.empty() || std::ranges::count(regions, route.upstreams[i]->target.region) > 0)
-      mask |= routing::bit(i);
+    if (route.upstreams[i]->is_in(regions)) mask |= routing::bit(i);
   }
   return mask;
 }

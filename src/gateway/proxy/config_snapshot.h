@@ -35,6 +35,11 @@ struct TargetSetup {
   std::optional<std::int64_t> reserve;
   bool api_unknown = false;  // a bare URL, which may speak any API that engines do
   bool only_api = false;     // it is never tried in another API than its own
+
+  // An empty list allows every region.
+  [[nodiscard]] bool is_in(const std::vector<std::string>& regions) const {
+    return regions.empty() || std::ranges::count(regions, target.region) > 0;
+  }
 };
 
 struct Key {

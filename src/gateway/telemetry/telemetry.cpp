@@ -22,11 +22,10 @@ void log_store_event(Log& log, const std::string& location, const store::WriterE
       log.event(Log::Level::warning, "prune_failed", event.cause);
       break;
     case store_away:
-      log.event(Log::Level::error, "store_away",
-                "Records wait on this machine, because " + event.cause);
+      log.event(Log::Level::error, "store_away", event.spool_message());
       break;
     case store_back:
-      log.event(Log::Level::info, "store_back", "The database takes records again.");
+      log.event(Log::Level::info, "store_back", event.spool_message());
       break;
     case records_dropped:
       log.event(Log::Level::error, "records_dropped",

@@ -299,11 +299,10 @@ class RealtimeCall final : public Call, net::WebSocket::Listener {
 
   // As where the recording ends in a sound that is no speech, which would make the wait look short.
   [[nodiscard]] bool heard_an_earlier_end() const {
-    constexpr double detectors_differ_by_ms = 200;
     const auto& end = reader_.turn_end();
     const std::optional<double> silence_ms = reader_.session().silence_ms;
     return turn_.microphone && !is_manual() && end && silence_ms &&
-           to_ms(end->at - waiting_from()) < *silence_ms - detectors_differ_by_ms;
+           to_ms(end->at - waiting_from()) < *silence_ms - to_ms(detectors_differ_by);
   }
 
   void fill(Outcome& outcome, std::optional<Cut> cut) const {

@@ -10,9 +10,6 @@
 namespace tokenpace::llm {
 namespace {
 
-// A detector may find that speech ended this much sooner than we do, and still have heard it all.
-constexpr Duration detectors_differ_by = 200ms;
-
 std::size_t decoded_size(std::string_view base64) {
   return (base64.find_last_not_of('=') + 1) * 3 / 4;
 }

@@ -18,6 +18,9 @@ constexpr std::string_view end_of_turn_stage = "end of turn", response_stage = "
                            leading_silence_stage = "leading silence",
                            early_reply_stage = "early reply";
 
+// A detector may find that speech ended this much sooner than we do, and still have heard it all.
+constexpr Duration detectors_differ_by = 200ms;
+
 // How the error of a turn that timed out begins, where the server's detector was the cause.
 constexpr std::string_view no_end_of_turn = "no end of turn";
 constexpr std::string_view only_a_pause_answered =

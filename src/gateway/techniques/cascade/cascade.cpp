@@ -122,11 +122,11 @@ class CascadeAnswers {
   bool settled_ = false;
 };
 
-class Cascade final : public net::Session, net::Responder {
+class Cascade final : public net::Session, ForwardingResponder {
  public:
   Cascade(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,
           StrongAnswer on_strong)
-      : client_(client),
+      : ForwardingResponder(client),
         pair_(std::make_shared<CascadeAnswers>(worker, *context)),
         filler_(context->dialect.client.heartbeat),
         in_band_(framing_of(*context) == llm::Framing::events &&
@@ -229,7 +229,6 @@ class Cascade final : public net::Session, net::Responder {
     read_bytes_ = std::min(read_bytes_ + bytes.size(), llm::ReplyReader::max_event_bytes);
     if (!memory_.try_resize(2 * read_bytes_, net::MemoryBudget::Use::reply)) pair_->drop("failed");
   }
-  Instant flush(bool stamped) override { return client_.flush(stamped); }
   void end(bool then_close) override {
     held_open_ = in_band_;
     if (in_band_) {
@@ -238,10 +237,7 @@ class Cascade final : public net::Session, net::Responder {
       client_.end(then_close);
     }
   }
-  void hang_up() override { client_.hang_up(); }
-  [[nodiscard]] std::size_t unsent_bytes() const override { return client_.unsent_bytes(); }
 
-  net::Responder& client_;
   std::shared_ptr<CascadeAnswers> pair_;
   std::string_view filler_;  // a heartbeat's text
   bool in_band_, held_open_ = false;
@@ -325,12 +321,9 @@ std::unique_ptr<net::Session> cascade(Worker& worker, std::unique_ptr<RequestCon
 
 std::unique_ptr<RequestContext> asked_again(Worker& worker, const RequestContext& first,
                                             SubrequestKind subrequest) {
-  const llm::Dialect& dialect = first.dialect;
-  const std::array<BodyField, 2> whole{
-      {{"stream", dialect.client.streams_by_default ? "false" : ""}, {"stream_options", ""}}};
   auto context = subrequest_for(
       worker, first.worker_config, *first.route, subrequest,
-      {head_for_whole_reply(first), with_members(first.body, whole), worker.now()}, first.key);
+      {head_for_whole_reply(first), body_for_whole_reply(first), worker.now()}, first.key);
   if (context) context->named_route = first.named_route;
   const auto* technique = technique_of<CascadeTiers>(first.route);
   if (context && technique != nullptr) context->route_request.preferred = technique->tiers.strong;

@@ -58,12 +58,9 @@ class Sample : public std::enable_shared_from_this<Sample> {
         reader_(
             {.api = context.api, .stream = context.stream, .keep_text = true, .with_quota = false}),
         memory_(context.request.memory.another()) {
-    const llm::Dialect& dialect = context.dialect;
-    body_ = with_members(
-        context.body,
-        std::array<BodyField, 3>{{{"stream", dialect.client.streams_by_default ? "false" : ""},
-                                  {"stream_options", ""},
-                                  {"store", dialect.client.stores_replies ? "false" : ""}}});
+    const std::array<BodyField, 1> unstored{
+        {{"store", context.dialect.client.stores_replies ? "false" : ""}}};
+    body_ = with_members(scan_object(body_for_whole_reply(context)), unstored);
     reader_.read_head(200,
                       {{"Content-Type", std::string(llm::content_type_of(framing_of(context)))}});
     keep(body_.size());
@@ -189,11 +186,11 @@ struct Drawn {
   std::shared_ptr<Sample> sample;
 };
 
-class Listener final : public net::Session, net::Responder {
+class Listener final : public net::Session, ForwardingResponder {
  public:
   Listener(Worker& worker, std::unique_ptr<RequestContext> context, net::Responder& client,
            const Verification& settings, CarryOut carry_out)
-      : client_(client), sample_(std::make_shared<Sample>(worker, *context, settings)) {
+      : ForwardingResponder(client), sample_(std::make_shared<Sample>(worker, *context, settings)) {
     context->state.get<Drawn>().sample = sample_;
     session_ = carry_out(worker, std::move(context), *this);
   }
@@ -203,25 +200,15 @@ class Listener final : public net::Session, net::Responder {
   void on_draining() override { session_->on_draining(); }
   void on_lost(Loss why) override { session_->on_lost(why); }
 
-  void begin(int status, std::string_view lines, std::optional<std::uint64_t> length) override {
-    client_.begin(status, lines, length);
-  }
   void chunk(std::string_view bytes) override {
     client_.chunk(bytes);
     sample_->read(bytes);
   }
-  Instant flush(bool stamped) override { return client_.flush(stamped); }
   void end(bool then_close) override {
     sample_->reply_ended();
     client_.end(then_close);
   }
-  void hang_up() override { client_.hang_up(); }
-  [[nodiscard]] std::size_t unsent_bytes() const override { return client_.unsent_bytes(); }
-  void count_unsent_in(net::Reservation memory) override {
-    client_.count_unsent_in(std::move(memory));
-  }
 
-  net::Responder& client_;
   std::shared_ptr<Sample> sample_;
   std::unique_ptr<net::Session> session_;
 };
