@@ -2,6 +2,7 @@
 
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
@@ -34,7 +35,7 @@ def measure(program: Path, streams: int, gap_ms: int, folder: Path) -> tuple[flo
         times = sent[record["response_id"]]
         tokens += len(times)
         first.append(abs(record["ttft_ms"] - times[0] / 1e6))
-        longest_ns = max((b - a for a, b in zip(times, times[1:], strict=False)), default=0)
+        longest_ns = max((b - a for a, b in pairwise(times)), default=0)
         gaps.append(abs((record["max_gap_ms"] or 0) - longest_ns / 1e6))
     return run.cpu_seconds / tokens * 1e6, percentile(first, 99), percentile(gaps, 99)
 

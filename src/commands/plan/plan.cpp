@@ -29,7 +29,8 @@ std::vector<std::vector<Change>> sets_of(const std::vector<Change>& changes) {
 
 std::string name_of_load(const Traffic& load) {
   if (load.conditions.route)
-    return fmt::format("route {}, {} a second", *load.conditions.route,
+    return fmt::format("route {}{}, {} a second", *load.conditions.route,
+                       std::ranges::any_of(load.requests, &Request::beside) ? " and others" : "",
                        format_number(load.per_second()));
   return results::describe_load(load.conditions);
 }
@@ -175,8 +176,8 @@ class Planner {
                         "tokenpace bench TARGET --trace RUN.",
                         clause_text(clause)));
     }
-    if (found_.forecasts.front().verdict == results::Verdict::undecided &&
-        traffic_.requests.size() < 300)
+    if (traffic_.judged() < 300 &&
+        std::ranges::count(found_.forecasts, results::Verdict::undecided, &Forecast::verdict) > 0)
       say("So few requests leave the slow end of each forecast wide or open. Record at least 300, "
           "and 1,500 for a limit at p99.");
   }

@@ -157,6 +157,17 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
   constexpr std::size_t most_loads = 24;
   const std::string& id = runs.front().run.id;
   std::vector<Load> loads = loads_in(runs, route);
+  std::vector<std::string> routes;
+  for (const StoredRun& run : runs) {
+    for (const ResultInfo& result : run.results) {
+      if (result.conditions.route && can_be_played(result.conditions))
+        add_once(routes, *result.conditions.route);
+    }
+  }
+  if (loads.empty() && route && !routes.empty()) {
+    throw Error(fmt::format("run {} has no text generation on route {}.", id, printable(*route)),
+                fmt::format("Its routes are {}.", printable(join(routes, ", "), 300)));
+  }
   if (loads.empty()) {
     throw Error(
         fmt::format("run {} has no text generation{} with the time of every request.", id,
@@ -170,7 +181,8 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
   if (const auto beside = std::ranges::count(loads.front().sent, true, &Sent::beside); beside > 0) {
     found.warnings.push_back(
         {"shared_servers",
-         fmt::format("Its servers also had {} of other routes or models. Those are played and "
+         fmt::format("The traffic includes {} of other routes or models on its servers. Those are "
+                     "played and "
                      "scaled too, and are in the costs, but their times are not judged.",
                      count_of(beside, "request"))});
   }

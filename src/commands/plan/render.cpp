@@ -73,7 +73,7 @@ std::string headroom_sentence(const Plan& plan) {
       plan.replicas == 1 ? "Today's replica" : fmt::format("Today's {} replicas", plan.replicas);
   if (!own.headroom)
     return subject + " would miss the budget even at a sixteenth of the recorded traffic.";
-  return fmt::format("{} can take {} {} times the recorded traffic.", subject,
+  return fmt::format("{} can most likely take {} {} times the recorded traffic.", subject,
                      own.headroom_is_a_bound ? "at least" : "about",
                      format_headroom(*own.headroom));
 }

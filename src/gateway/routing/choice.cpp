@@ -27,7 +27,7 @@ const Option& or_emptier_replica(const Option& best, std::span<const Option> opt
   for (const Option& option : options) {
     const bool alike = best.model && option.model == best.model && option.quality == best.quality;
     if (best.may_be_full && alike && option.known && option.in_flight < found->in_flight &&
-        option.idle_wait_ms <= 2 * best.wait_ms)
+        option.held_tokens >= best.held_tokens && option.idle_wait_ms <= 2 * best.wait_ms)
       found = &option;
   }
   return *found;
@@ -43,7 +43,7 @@ std::tuple<int, double> rank_of(const Option& option) {
 const Option& best_of(std::span<const Option> options, Random& random) {
   if (options.front().draw != 0) {
     if (const Option* home = home_among(options)) return *home;
-    if (const Option* place = place_among(options)) return *place;
+    if (const Option* place = place_among(options)) return or_emptier_replica(*place, options);
   }
   const auto best = rank_of(std::ranges::max(options, {}, rank_of));
   double soonest = std::numeric_limits<double>::infinity();

@@ -26,5 +26,19 @@ TEST(Choice, ATargetThatMayBeFullGivesWayOnlyToAnEmptierReplicaThatIsAboutAsQuic
   EXPECT_EQ(chosen([](Option&, Option& second) { second.idle_wait_ms = 400; }), 0);
 }
 
+TEST(Choice, APromptThatNoTargetHoldsDoesNotQueueAtTheOneThatItsHashDraws) {
+  Option full{.known = true, .likely = true, .wait_ms = 100, .idle_wait_ms = 100, .in_flight = 3};
+  full.model = 7;
+  full.cold_wait_ms = 100;
+  Option emptier = full;
+  emptier.index = emptier.draw = 1;
+  emptier.in_flight = 2;
+  full.draw = 9;
+  Random random(1);
+  EXPECT_EQ(best_of(std::array{full, emptier}, random).index, 0);
+  full.may_be_full = true;
+  EXPECT_EQ(best_of(std::array{full, emptier}, random).index, 1);
+}
+
 }  // namespace
 }  // namespace tokenpace::routing
