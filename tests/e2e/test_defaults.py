@@ -18,15 +18,22 @@ QUICK = ("--base-delay", "0", "--tpot", "0", "--prefill", "0", "--no-prefix-cach
 
 
 @pytest.mark.parametrize(
-    ("budget", "status"),
-    [("total=50ms", "timeout"), ("gap=50ms", "timeout"), ("total=1m", "cancelled")],
+    ("budget", "silence_s", "status"),
+    [
+        ("total=50ms", 0.1, "timeout"),
+        ("gap=50ms", 0.1, "timeout"),
+        ("ttft=1m", 2.1, "timeout"),
+        ("total=1m", 0, "cancelled"),
+    ],
 )
-def test_a_client_that_gives_up_on_a_stalled_stream_is_a_miss(serve, upstream, budget, status):
+def test_a_client_that_gives_up_on_a_stalled_stream_is_a_miss(
+    serve, upstream, budget, silence_s, status
+):
     server = upstream([STREAM_HEAD + event(content="hi"), Upstream.HANG])
     gateway = serve(config=route([server], f'budget = "{budget}"'))
     with contextlib.closing(gateway.begin()) as link, link.getresponse() as reply:
         reply.readline()
-        time.sleep(0.1)  # at least as long as the budget
+        time.sleep(silence_s)
     until(lambda: server.left)
     assert [each["status"] for each in gateway.stop()] == [status]
 
@@ -117,10 +124,12 @@ def test_no_tenant_can_use_anothers_cache(serve, upstream):
 
 
 def test_a_server_that_refuses_a_cache_salt_goes_without(serve, upstream):
-    refusal = closing(400, {"error": {"message": "Unknown field: cache_salt"}})
+    refusal = closing(400, {"error": {"message": "Request contains unknown fields"}})
     server = upstream(lambda _, body: refusal if b"cache_salt" in body else None)
     gateway = serve(config=route([server]) + TWO_KEYS, env=KEYS)
-    assert [gateway.chat(headers=ONE).status for _ in range(2)] == [200, 200]
+    for _ in range(2):
+        reply = gateway.chat(headers=ONE)
+        assert (reply.status, reply.headers["x-tokenpace-applied"]) == (200, "drop_cache_salt")
     assert len(server.seen) == 3
 
 

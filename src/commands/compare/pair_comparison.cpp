@@ -318,11 +318,15 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
   if (rests_on_easier_replies(pair, before, after)) return Withheld::easier_replies;
   if (pair.verdict == Shift::slower || pair.verdict == Shift::undecided) return std::nullopt;
   // These endings drop the requests that were still open, which are the slow ones.
-  for (const StopReason ending : {StopReason::interrupted, StopReason::backlog, StopReason::partial,
-                                  StopReason::unfinished}) {
+  for (const StopReason ending :
+       {StopReason::interrupted, StopReason::backlog, StopReason::partial}) {
     if (after.info.ending == ending && after.info.ended_early()) return Withheld::cut_short;
   }
-  if (!rule.until_decided) return std::nullopt;
+  // A measurement that is still deciding when to end is unfinished too.
+  if (!rule.until_decided) {
+    const bool killed = after.info.ending == StopReason::unfinished && after.info.is_own_load();
+    return killed ? std::optional(Withheld::cut_short) : std::nullopt;
+  }
   if (after.observations.requests() < CompareRule::least_requests) return Withheld::too_few;
   if (period_of(before, after) < CompareRule::least_period) return Withheld::too_brief;
   return std::nullopt;

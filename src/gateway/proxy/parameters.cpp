@@ -60,13 +60,15 @@ void write_cache_salt(const RequestContext& context, const Target& target, llm::
     return;
   // Its own salt goes into the hash, so that no tenant can give another's.
   const std::string salt =
-      net::sha256(context.key->name + '\n' + context.body["cache_salt"].text());
+      net::sha256(context.key->secret + "\ncache_salt\n" + context.body["cache_salt"].text());
   edits.replace("cache_salt", '"' + boost::algorithm::hex_lower(salt) + '"');
   out.written.cache_salt = true;
+  append_to_list(out.applied, "cache_salt");
 }
 
 void name_changed_parameters(const RequestContext& context, const Target& target, Outbound& out) {
   append_to_list(out.applied, out.written.changes);
+  if (!out.quirks.cache_salt) append_to_list(out.applied, "drop_cache_salt");
   if (out.api != Api::openai_chat) return;
   if (out.written.cap && out.quirks.modern_cap != target.quirks.modern_cap)
     append_to_list(out.applied, llm::cap_field(llm::dialect_of(out.api), out.quirks));

@@ -115,11 +115,12 @@ std::optional<Quirks> corrected_quirks(Quirks quirks, Api api, const Written& wr
   const Refusal refusal(error);
   const Quirks before = quirks;
   if (api == Api::openai_chat) correct_chat(quirks, written, refusal);
-  if (written.cache_salt && refusal.names("cache_salt")) quirks.cache_salt = false;
   correct_sampling(quirks, written, refusal);
   // A refusal of sampling often mentions the reasoning that rules it out.
   if (quirks == before && (written.budget || !written.effort.empty()))
     correct_reasoning(quirks, api, written, refusal);
+  // A strict server may not say which field it does not know.
+  if (quirks == before && written.cache_salt) quirks.cache_salt = false;
   return quirks == before ? std::nullopt : std::optional(quirks);
 }
 

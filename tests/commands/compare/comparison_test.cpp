@@ -151,6 +151,14 @@ TEST(Compare, ATargetThatFreezesIsMeasuredUntilThatShows) {
   }
 }
 
+TEST(Compare, ARunThatWasKilledIsNoPass) {
+  const ComparedSide whole{.info = {.ending = StopReason::limit},
+                           .observations = observe_good(300)};
+  const ComparedSide killed{.observations = observe_good(300)};
+  EXPECT_EQ(compare_pair(whole, killed, {}, 1).withheld, Withheld::cut_short);
+  EXPECT_EQ(compare_pair(killed, whole, {}, 1).verdict, Shift::same);
+}
+
 TEST(Compare, OneRequestThatTookMuchOfAClosedLoopsTimeIsNoPass) {
   const auto verdict_with = [](Status status, double ms, std::optional<double> rate = {}) {
     const auto make = [&](std::int64_t id) {
@@ -158,7 +166,7 @@ TEST(Compare, OneRequestThatTookMuchOfAClosedLoopsTimeIsNoPass) {
       if (id == 100) record.status = status;
       return record;
     };
-    const ResultInfo info{.conditions = {.rate = rate}};
+    const ResultInfo info{.conditions = {.rate = rate}, .ending = StopReason::limit};
     return compare_pair({.info = info, .observations = observe_good(300)},
                         {.info = info, .observations = observe(300, make)}, {}, 1)
         .verdict;

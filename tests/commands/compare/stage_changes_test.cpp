@@ -12,7 +12,8 @@ namespace {
 ComparedSide turns_with(double search_ms, double speech_ms, double stall_ms = 0,
                         std::int64_t count = 200) {
   return {.run = "r",
-          .info = {.conditions = {.api = std::string(pipeline_api), .interleaved = true}},
+          .info = {.conditions = {.api = std::string(pipeline_api), .interleaved = true},
+                   .ending = StopReason::limit},
           .observations = observe(count, [=](std::int64_t id) {
             const double found_ms = std::max(search_ms, 100.0);
             const double spoken_ms = speech_ms + static_cast<double>(id * 7 % 10);
