@@ -104,7 +104,8 @@ std::string translated_body(const RequestContext& context, const JsonObject& sou
   out.tool_changes = std::move(made.tool_changes);
   out.written = std::move(made.written);
   append_to_list(out.applied, "translate");
-  if (!out.refused.empty() || (target.extra_body.empty() && context.key == nullptr))
+  if (!out.refused.empty() ||
+      (target.extra_body.empty() && !needs_cache_salt(context, target, out)))
     return std::move(made.body);
   const JsonObject body = scan_object(made.body);
   llm::BodyEdits changes(body);

@@ -52,12 +52,15 @@ void write_reasoning(const RequestContext& context, const Target& target,
   }
 }
 
+bool needs_cache_salt(const RequestContext& context, const Target& target, const Outbound& out) {
+  const llm::Dialect& dialect = llm::dialect_of(out.api);
+  return shares_a_cache(context, target) && out.quirks.cache_salt &&
+         dialect.family == Api::openai_chat && dialect.engine.empty();
+}
+
 void write_cache_salt(const RequestContext& context, const Target& target, llm::BodyEdits& edits,
                       Outbound& out) {
-  if (!shares_a_cache(context, target) || !out.quirks.cache_salt ||
-      llm::dialect_of(out.api).family != Api::openai_chat ||
-      !llm::dialect_of(out.api).engine.empty())
-    return;
+  if (!needs_cache_salt(context, target, out)) return;
   // Its own salt goes into the hash, so that no tenant can give another's.
   const std::string salt =
       net::sha256(context.key->secret + "\ncache_salt\n" + context.body["cache_salt"].text());

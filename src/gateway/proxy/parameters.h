@@ -11,9 +11,12 @@ namespace tokenpace::gateway {
 Quirks quirks_for(const RequestContext& context, const Upstream& upstream,
                   const UpstreamOptions& options, Api api);
 
-// The target's `reasoning` setting, or an output limit's lower effort.
+// It keeps a key's prompts apart from other keys' in an engine's cache.
+bool needs_cache_salt(const RequestContext& context, const Target& target, const Outbound& out);
 void write_cache_salt(const RequestContext& context, const Target& target, llm::BodyEdits& edits,
                       Outbound& out);
+
+// The target's `reasoning` setting, or an output limit's lower effort.
 void write_reasoning(const RequestContext& context, const Target& target,
                      const UpstreamOptions& options, llm::BodyEdits& edits, Outbound& out);
 
