@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "commands/plan/replica.h"
@@ -91,7 +92,7 @@ class Search {
   double misfit_of(const ServerModel& model) {
     constexpr std::size_t most_replayed = 3'000;
     std::map<std::size_t, std::array<Pairs, 2>> by_load;
-    std::map<std::size_t, bool> waits;
+    std::set<std::size_t> closed_loops;
     for (const Timeline& timeline : timelines_) {
       for (std::size_t from = 0, to = 0; from < timeline.size(); from = to) {
         // Up to the next that finds the server idle and is of another load.
@@ -109,14 +110,14 @@ class Search {
           if (visit.streamed)
             first.add(visit.first_token - visit.arrived, job.first_token - job.arrived);
           whole.add(visit.ended - visit.arrived, job.ended - job.arrived);
-          if (visit.users > 0) waits[visit.load] = true;
+          if (visit.users > 0) closed_loops.insert(visit.load);
         }
       }
     }
     double misfit = 0;
     for (auto& [load, figures] : by_load) {
       for (Pairs& pairs : figures) {
-        if (waits.contains(load)) {
+        if (closed_loops.contains(load)) {
           std::ranges::sort(pairs.real);
           std::ranges::sort(pairs.made);
         }
@@ -219,7 +220,7 @@ class Search {
   double misfit_;
 };
 
-// The step that gives the first token is then no longer part of the fixed delay. Of what is left,
+// With steps, the fixed delay leaves out the one that gives the first token. Of the rest,
 // `share_at_work` is the engine's own work.
 ServerModel in_steps(ServerModel model, double share_at_work) {
   model.prefill = Prefill::in_steps;

@@ -143,6 +143,17 @@ Traffic busiest_stretch(Load& load) {
   return traffic_of(load.conditions, records, places);
 }
 
+std::vector<std::string> routes_in(std::span<const StoredRun> runs) {
+  std::vector<std::string> routes;
+  for (const StoredRun& run : runs) {
+    for (const ResultInfo& result : run.results) {
+      if (result.conditions.route && can_be_played(result.conditions))
+        add_once(routes, *result.conditions.route);
+    }
+  }
+  return routes;
+}
+
 std::string subject_of(const Conditions& conditions) {
   return conditions.route
              ? fmt::format("{} on route {}", conditions.model.value_or(conditions.target),
@@ -157,14 +168,8 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
   constexpr std::size_t most_loads = 24;
   const std::string& id = runs.front().run.id;
   std::vector<Load> loads = loads_in(runs, route);
-  std::vector<std::string> routes;
-  for (const StoredRun& run : runs) {
-    for (const ResultInfo& result : run.results) {
-      if (result.conditions.route && can_be_played(result.conditions))
-        add_once(routes, *result.conditions.route);
-    }
-  }
-  if (loads.empty() && route && !routes.empty()) {
+  if (const auto routes = loads.empty() && route ? routes_in(runs) : std::vector<std::string>{};
+      !routes.empty()) {
     throw Error(fmt::format("run {} has no text generation on route {}.", id, printable(*route)),
                 fmt::format("Its routes are {}.", printable(join(routes, ", "), 300)));
   }
@@ -182,8 +187,7 @@ Recording read_recording(std::span<const StoredRun> runs, std::string_view flag,
     found.warnings.push_back(
         {"shared_servers",
          fmt::format("The traffic includes {} of other routes or models on its servers. Those are "
-                     "played and "
-                     "scaled too, and are in the costs, but their times are not judged.",
+                     "played and scaled too, and are in the costs, but their times are not judged.",
                      count_of(beside, "request"))});
   }
   std::vector<std::string> others;
