@@ -107,7 +107,9 @@ void Statement::bind_bytes(std::string_view bytes) {
       sqlite3_bind_blob64(statement_.get(), ++bound_, bytes.data(), bytes.size(), SQLITE_STATIC));
 }
 
-void Statement::clear() { sqlite3_clear_bindings(statement_.get()); }
+void Statement::bind_integer(std::int64_t whole) {
+  connection_.check(sqlite3_bind_int64(statement_.get(), ++bound_, whole));
+}
 
 void Statement::bind(Gathered& into) {
   connection_.check(

@@ -41,10 +41,9 @@ class Statement {
 
   void bind(const Value& value);  // the next parameter
   void bind(Gathered& into);
+  void bind_integer(std::int64_t whole);
   void bind_lasting(std::string_view text);  // which is not copied, and must last until step()
   void bind_bytes(std::string_view bytes);   // likewise
-  void skip() { ++bound_; }                  // leaves it as it was
-  void clear();                              // makes them all null
   bool step();  // true for a row; after the last, it can be bound afresh
   [[nodiscard]] Value column(int index) const;
   [[nodiscard]] std::int64_t integer(int index) const;

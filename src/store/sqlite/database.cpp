@@ -29,13 +29,13 @@ std::vector<std::string> texts_of(Statement rows) {
 }
 
 // Returns its key.
-Value add_run(const Connection& connection, const Run& run) {
+std::int64_t add_run(const Connection& connection, const Run& run) {
   connection.run(
       "INSERT OR IGNORE INTO runs (id, source, started_at, tags, command) VALUES (?, ?, ?, ?, ?)",
       {run.id, run.source, to_value(run.started_at), to_json(run.tags), to_value(run.command)});
   Statement found(connection, "SELECT key FROM runs WHERE id = ?", {run.id});
   found.step();
-  return found.column(0);
+  return found.integer(0);
 }
 
 // `only_if` is a condition on the row that is there, if one is.
@@ -64,6 +64,7 @@ class SqliteDatabase final : public store::Database {
     connection_.try_checkpoint();
     files_->remove_orphaned_log();
     auto other = std::make_unique<SqliteDatabase>(Connection(connection_.path()));
+    inserter_.reset();
     std::swap(connection_, other->connection_);
     std::swap(files_, other->files_);
     return other;
@@ -79,26 +80,19 @@ class SqliteDatabase final : public store::Database {
 
   void save(const Run& run, std::span<const ResultInfo> results, std::span<const Record> records,
             void (*yield)()) override {
-    constexpr std::size_t records_between_yields = 32;
+    constexpr std::size_t records_between_yields = 2 * RecordInserter::rows_at_once;
     connection_.write([&] {
-      const Value key = add_run(connection_, run);
+      const std::int64_t key = add_run(connection_, run);
       for (const ResultInfo& result : results) put_result(connection_, key, result);
       segments_.outdate(key, records);
-      static const std::string sql = insert_sql("");
-      Statement insert(connection_, sql);
-      std::optional<Statement> withdraw;
-      for (std::size_t done = 0; const Record& record : records) {
-        if (yield != nullptr && ++done % records_between_yields == 0) yield();
-        if (record.withdrawn) {
-          if (!withdraw)
-            withdraw.emplace(connection_,
-                             "DELETE FROM records WHERE run = ? AND result = ? AND id = ?");
-          for (const Value& value : {key, Value(record.result), Value(record.id)})
-            withdraw->bind(value);
-          withdraw->step();
-        } else {
-          insert_record(insert, key, record);
-        }
+      if (!inserter_) inserter_.emplace(connection_, "");
+      while (!records.empty()) {
+        const auto next = records.first(std::min(records.size(), records_between_yields));
+        std::size_t done = std::ranges::find_if(next, &Record::withdrawn) - next.begin();
+        inserter_->insert(key, next.first(done));
+        if (done < next.size()) withdraw(key, next[done++]);
+        records = records.subspan(done);
+        if (yield != nullptr && done == records_between_yields) yield();
       }
     });
   }
@@ -107,12 +101,12 @@ class SqliteDatabase final : public store::Database {
                          std::span<const ResultInfo> results) override {
     std::int64_t added = 0;
     connection_.write([&] {
-      const Value key = add_run(connection_, run);
-      Statement insert(connection_, insert_sql("ON CONFLICT DO NOTHING"));
+      const std::int64_t key = add_run(connection_, run);
+      RecordInserter inserter(connection_, "ON CONFLICT DO NOTHING");
       for (const ResultInfo& result : results) {
         const std::int64_t before = added;
         other.for_each_record(run.id, result.index, [&](const Record& record) {
-          insert_record(insert, key, record);
+          inserter.insert(key, {&record, 1});
           added += connection_.changes();
         });
         put_result(connection_, key, result, added > before ? "ending = 'unfinished'" : "false");
@@ -346,6 +340,11 @@ class SqliteDatabase final : public store::Database {
   }
 
  private:
+  void withdraw(std::int64_t run_key, const Record& record) const {
+    connection_.run("DELETE FROM records WHERE run = ? AND result = ? AND id = ?",
+                    {run_key, record.result, record.id});
+  }
+
   [[nodiscard]] std::vector<Run> select_runs(std::string_view filter,
                                              std::initializer_list<Value> parameters) const {
     Statement row(connection_,
@@ -365,6 +364,7 @@ class SqliteDatabase final : public store::Database {
   Connection connection_;
   SqliteSegments segments_{connection_};
   std::unique_ptr<DatabaseFiles> files_;
+  std::optional<RecordInserter> inserter_;
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
 #include <future>
+
 #include "base/text.h"
 
 namespace tokenpace::sqlite {
@@ -53,6 +53,8 @@ void bind_field(Statement& insert, const T& field) {
     insert.bind_lasting(name_of(field));
   } else if constexpr (std::is_same_v<T, std::string>) {
     insert.bind_lasting(field);
+  } else if constexpr (std::is_integral_v<T>) {
+    insert.bind_integer(field);
   } else {
     insert.bind(to_value(field));
   }
@@ -63,8 +65,15 @@ void bind_field(Statement& insert, const std::optional<T>& field) {
   if (field) {
     bind_field(insert, *field);
   } else {
-    insert.skip();
+    insert.bind(Value{});
   }
+}
+
+bool has_value(const auto& /*field*/) { return true; }
+
+template <class T>
+bool has_value(const std::optional<T>& field) {
+  return field.has_value();
 }
 
 }  // namespace
@@ -125,18 +134,58 @@ void select_records(const Connection& connection, const std::vector<std::string_
   }
 }
 
-std::string insert_sql(std::string_view on_conflict) {
-  const auto names = field_names<Record>();
-  return fmt::format("INSERT INTO records (run, {}) VALUES (?, {}) {}", fmt::join(names, ", "),
-                     fmt::join(std::vector(names.size(), '?'), ", "), on_conflict);
+RecordInserter::RecordInserter(const Connection& connection, std::string_view on_conflict)
+    : connection_(connection), on_conflict_(on_conflict), used_(field_names<Record>().size()) {}
+
+void RecordInserter::note_columns(std::span<const Record> records) {
+  bool more = false;
+  for (const Record& record : records) {
+    Record::fields(record,
+                   [&, used = used_.data()](std::string_view /*name*/, const auto& field) mutable {
+                     if (*used == 0 && has_value(field)) {
+                       *used = 1;
+                       more = true;
+                     }
+                     ++used;
+                   });
+  }
+  if (!more) return;
+  one_row_.reset();
+  several_rows_.reset();
 }
 
-void insert_record(Statement& insert, const Value& key, const Record& record) {
-  insert.clear();
-  insert.bind(key);
-  Record::fields(record,
-                 [&](std::string_view /*name*/, const auto& field) { bind_field(insert, field); });
-  insert.step();
+// With FAIL, SQLite keeps no journal to undo the statement.
+std::string RecordInserter::sql_for(std::size_t rows) const {
+  std::string columns = "run";
+  std::string row = "(?";
+  for (auto used = used_.begin(); const std::string_view name : field_names<Record>()) {
+    if (*used++ == 0) continue;
+    columns.append(", ").append(name);
+    row += ", ?";
+  }
+  return fmt::format("INSERT OR FAIL INTO records ({}) VALUES {} {}", columns,
+                     fmt::join(std::vector(rows, row + ")"), ", "), on_conflict_);
+}
+
+void RecordInserter::insert(std::int64_t run_key, std::span<const Record> records) {
+  while (!records.empty()) {
+    const std::size_t rows = records.size() >= rows_at_once ? rows_at_once : 1;
+    note_columns(records.first(rows));
+    std::optional<Statement>& kept = rows > 1 ? several_rows_ : one_row_;
+    // One that throws is not used again.
+    Statement insert = kept ? std::move(*kept) : Statement(connection_, sql_for(rows));
+    kept.reset();
+    for (const Record& record : records.first(rows)) {
+      insert.bind_integer(run_key);
+      Record::fields(
+          record, [&, used = used_.data()](std::string_view /*name*/, const auto& field) mutable {
+            if (*used++ != 0) bind_field(insert, field);
+          });
+    }
+    insert.step();
+    kept.emplace(std::move(insert));
+    records = records.subspan(rows);
+  }
 }
 
 }  // namespace tokenpace::sqlite

@@ -2,6 +2,8 @@
 // Records to and from the rows of their table. Everything here throws Error.
 
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,7 +27,25 @@ void select_records(const Connection& connection, const std::vector<std::string_
                     std::string_view rest, std::initializer_list<Value> parameters,
                     const std::function<void(const Record&)>& visit);
 
-std::string insert_sql(std::string_view on_conflict);
-void insert_record(Statement& insert, const Value& key, const Record& record);
+// Its statements name only the columns that have had a value, and take several rows at once. Each
+// of those saves about a fifth of a row's cost.
+class RecordInserter {
+ public:
+  static constexpr std::size_t rows_at_once = 16;
+
+  RecordInserter(const Connection& connection, std::string_view on_conflict);
+
+  // It must be in a transaction, since a failure leaves the rows before it in place.
+  void insert(std::int64_t run_key, std::span<const Record> records);
+
+ private:
+  void note_columns(std::span<const Record> records);
+  [[nodiscard]] std::string sql_for(std::size_t rows) const;
+
+  const Connection& connection_;
+  std::string_view on_conflict_;
+  std::vector<std::uint8_t> used_;  // for each of Record's fields
+  std::optional<Statement> one_row_, several_rows_;
+};
 
 }  // namespace tokenpace::sqlite
