@@ -125,7 +125,10 @@ class Scanner {
 
 JsonSpan last_named(const std::vector<JsonMember>& members, std::string_view name) {
   for (const JsonMember& member : std::views::reverse(members)) {
-    if (member.name.is(name)) return member.value;
+    // Most lookups find nothing, and one byte rules out most names.
+    const char first = member.name.raw()[1];
+    if ((name.empty() || first == name[0] || first == '\\') && member.name.is(name))
+      return member.value;
   }
   return {};
 }

@@ -58,8 +58,21 @@ bool Decoder::take_line(std::string_view line) {
   return false;
 }
 
+// Nearly every event is one line of data that arrives whole, and needs no copy.
+std::optional<Event> Decoder::take_plain_event(std::string_view& input) {
+  constexpr std::string_view field = "data: ", blank_line = "\n\n";
+  if (event_bytes_ > 0 || has_data_ || !type_.empty() || !input.starts_with(field)) return {};
+  const std::size_t end = find_line_end(input);
+  if (end > max_event_bytes_ || !input.substr(end).starts_with(blank_line)) return {};
+  const Event event{.data = input.substr(field.size(), end - field.size())};
+  input.remove_prefix(end + blank_line.size());
+  first_line_ = after_cr_ = false;
+  return event;
+}
+
 Step Decoder::next(std::string_view& input) {
   forget_delivered_event();
+  if (const auto event = take_plain_event(input)) return *event;
   while (event_bytes_ <= max_event_bytes_) {
     if (!input.empty() && std::exchange(after_cr_, false) && input[0] == '\n') {
       input.remove_prefix(1);

@@ -2,6 +2,7 @@
 // An incremental decoder for server-sent events.
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -23,8 +24,8 @@ class Decoder {
  public:
   explicit Decoder(std::size_t max_event_bytes) : max_event_bytes_(max_event_bytes) {}
 
-  // Consumes input up to the end of the next event, whose views last until the next call.
-  // TooLarge is final.
+  // Consumes input up to the end of the next event, whose views last until the next call, or
+  // as long as the input if that is shorter. TooLarge is final.
   [[nodiscard]] Step next(std::string_view& input);
 
   // At the end of the input: the event that lacks only its closing blank line, if any.
@@ -34,6 +35,7 @@ class Decoder {
   [[nodiscard]] std::string_view stray_text() const { return stray_; }
 
  private:
+  std::optional<Event> take_plain_event(std::string_view& input);
   bool take_line(std::string_view line);  // true where it completes an event
   void forget_delivered_event();
 
