@@ -28,8 +28,9 @@ RouteState state_of(const RouteTrouble& trouble) {
 // A replica that gets no more requests never sees a recovery, so the others' later ones count.
 bool is_outdated(const RouteTrouble& own, const Present& present) {
   const auto heard = present.heard_elsewhere.find(own.conditions.route.value_or(""));
-  return own.alert.event != results::AlertEvent::stalled &&
-         heard != present.heard_elsewhere.end() && heard->second > own.alert.at;
+  const bool still_waiting =
+      own.alert.event == results::AlertEvent::stalled && own.alert.probes > 0;
+  return !still_waiting && heard != present.heard_elsewhere.end() && heard->second > own.alert.at;
 }
 
 // Where both tell of one budget, it takes the worse of them, from the earlier start.

@@ -36,7 +36,10 @@ void RouteHealth::Group::add(const Record& record, const Conditions& of_its_resu
   } else {
     alarm.add(record, at);
   }
-  if (record.status != Status::ok || of_its_result.target == cache_target) return;
+  if (of_its_result.target == cache_target) return;
+  answers->stall_lost_requests = answers->stall && record.status != Status::ok;
+  if (record.status != Status::ok) return;
+  answers->stall.reset();
   answers->last_sent_at = std::max(answers->last_sent_at, record.started_at);
   double& silence_ms = answers->silence_ms.at(of_its_result.stream ? 1 : 0);
   silence_ms =
@@ -55,8 +58,8 @@ RouteHealth::Group& RouteHealth::group_of(const Conditions& conditions) {
 
 // A request that a later one has overtaken shows no outage, and counts when it ends.
 std::optional<RouteTrouble> RouteHealth::stall_of(const GatewayStatus::Route& route,
-                                                  std::span<const SilentRequest> silent) const {
-  const Answers answers = answers_.contains(route.name) ? answers_.at(route.name) : Answers{};
+                                                  std::span<const SilentRequest> silent) {
+  Answers& answers = answers_[route.name];
   results::Alert alert{.event = results::AlertEvent::stalled, .since = WallTime::max()};
   for (const SilentRequest& request : silent) {
     if (request.route != route.name || request.sent_at < answers.last_sent_at ||
@@ -65,10 +68,23 @@ std::optional<RouteTrouble> RouteHealth::stall_of(const GatewayStatus::Route& ro
     alert.probes = ++alert.misses;
     alert.since = std::min(alert.since, request.silent_since);
     alert.at = time_after(request.silent_since, request.silent_ms);
+    alert.silent_ms = std::max(alert.silent_ms, request.silent_ms);
   }
   if (alert.misses == 0) return std::nullopt;
+  if (answers.stall && answers.stall_lost_requests) alert.since = answers.stall->since;
+  const bool alerts = alert.misses >= fewest_stalled_to_alert;
+  if (alerts) answers.stall = alert;
   return RouteTrouble{subject_of(route.name, route.budget), alert,
-                      alert.misses >= fewest_stalled_to_alert};
+                      alerts || answers.stall_lost_requests};
+}
+
+// That its clients gave up and no more came is no recovery.
+std::optional<RouteTrouble> RouteHealth::unended_stall_of(const GatewayStatus::Route& route) {
+  const Answers& answers = answers_[route.name];
+  if (!answers.stall || !answers.stall_lost_requests) return std::nullopt;
+  RouteTrouble trouble{subject_of(route.name, route.budget), *answers.stall, true};
+  trouble.alert.probes = 0;
+  return trouble;
 }
 
 std::vector<RouteTrouble> RouteHealth::troubles(std::span<const GatewayStatus::Route> routes,
@@ -86,6 +102,13 @@ std::vector<RouteTrouble> RouteHealth::troubles(std::span<const GatewayStatus::R
     if (alert && (is_the_routes || at - group.heard_at < present_window))
       found.push_back({group.conditions, *alert,
                        is_the_routes && group.alarm.broken() && !group.alarm.recovering()});
+  }
+  for (const GatewayStatus::Route& route : routes) {
+    const bool alerts = std::ranges::any_of(found, [&](const RouteTrouble& each) {
+      return each.alerts && each.conditions.route == route.name;
+    });
+    if (auto stall = alerts ? std::nullopt : unended_stall_of(route))
+      found.push_back(std::move(*stall));
   }
   return found;
 }

@@ -32,6 +32,8 @@ class RouteHealth {
     WallTime last_sent_at;  // of the requests that succeeded
     // Their longest recent silences: of whole replies, and of streams.
     std::array<double, 2> silence_ms{};
+    std::optional<results::Alert> stall;  // the last, where nothing has succeeded since
+    bool stall_lost_requests = false;
   };
   // The requests of one route that have one budget.
   struct Group {
@@ -51,7 +53,8 @@ class RouteHealth {
 
  private:
   [[nodiscard]] std::optional<RouteTrouble> stall_of(const GatewayStatus::Route& route,
-                                                     std::span<const SilentRequest> silent) const;
+                                                     std::span<const SilentRequest> silent);
+  [[nodiscard]] std::optional<RouteTrouble> unended_stall_of(const GatewayStatus::Route& route);
 
   std::map<std::string, Answers> answers_;
   std::map<std::pair<std::string, std::optional<std::string>>, Group> groups_;

@@ -30,6 +30,17 @@ std::string_view ejection_cause(const std::optional<std::string>& cause) {
   return cause == "no_connection" ? "cannot be reached" : "keeps failing";
 }
 
+std::string stall_words(const Alert& alert) {
+  const std::string time =
+      format_duration(std::chrono::floor<std::chrono::seconds>(from_ms(alert.silent_ms)));
+  if (alert.probes == 0)
+    return fmt::format("went silent: {} had nothing for up to {}, and none has succeeded since.",
+                       count_of(alert.misses, "request"), time);
+  return fmt::format("has gone silent: {} {} had nothing for up to {}.",
+                     count_of(alert.misses, "open request"), alert.misses == 1 ? "has" : "have",
+                     time);
+}
+
 std::string spend_message(const Alert& alert, SpendPeriod period, const std::string& key) {
   if (alert.event == AlertEvent::spend_near_limit)
     return fmt::format("The key {} has spent {} of its {} for this {} (UTC).", key,
@@ -56,10 +67,7 @@ std::string alert_message(const Alert& alert, const Conditions& conditions,
                                          format_ms(alert.usual_ms.value_or(0)));
   const std::string began = fmt::format("It began at {}Z.", format_time(alert.since).substr(0, 19));
   if (alert.event == AlertEvent::stalled)
-    return fmt::format(
-        "{} has gone silent: {} had nothing for up to {}. {}", who,
-        count_of(alert.misses, "open request") + (alert.misses == 1 ? " has" : " have"),
-        format_duration(std::chrono::floor<std::chrono::seconds>(alert.at - alert.since)), began);
+    return fmt::format("{} {} {}", who, stall_words(alert), began);
   if (alert.event == AlertEvent::target_ejected)
     return fmt::format("The target {} is out: it {}. {}", who, ejection_cause(alert.error), began);
   if (alert.event == AlertEvent::latency_shifted)

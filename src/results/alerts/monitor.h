@@ -37,6 +37,8 @@ struct Alert {
   std::optional<std::string> error;  // the last probe's
   std::optional<Metric> metric;      // that shifted, or is still slow
   std::optional<double> usual_ms, now_ms;
+  double silent_ms =
+      0;  // of a stall: the longest wait among its requests, of which `probes` are open
   std::optional<SpendPeriod> period;  // where it is about a key's dollar limit
   std::optional<double> spent_usd, limit_usd;
   std::string message;  // where it has one of its own

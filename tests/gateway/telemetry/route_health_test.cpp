@@ -76,6 +76,26 @@ TEST_F(Present, RequestsThatHangShowBeforeAnyHasEnded) {
   EXPECT_THAT(troubles(), IsEmpty());
 }
 
+TEST_F(Present, AStallOutlastsItsClientsUntilARequestSucceeds) {
+  send(5'900, good_record(0));
+  hang(3, 6'000);
+  const WallTime began = troubles().at(0).alert.since;
+  silent.clear();
+  EXPECT_THAT(troubles(), IsEmpty());  // their streams may have gone on
+  send(3, {.status = Status::cancelled});
+  at += 1h;
+  EXPECT_TRUE(alerts());
+  EXPECT_THAT(headline().sentences.front(),
+              HasSubstr("3 requests had nothing for up to 6 s, and none has succeeded since."));
+
+  wall += 1h;
+  hang(4, 7'000);
+  EXPECT_EQ(troubles().at(0).alert.since, began);
+  EXPECT_THAT(headline().sentences.front(), HasSubstr("have had nothing for up to 7 s"));
+  send(1, good_record(0));
+  EXPECT_THAT(troubles(), IsEmpty());
+}
+
 TEST_F(Present, AWaitWithinTheBudgetOrLikeTheUsualIsNoStall) {
   send(10, good_record(0, 2'000), std::nullopt);
   hang(8, 6'000, 30'000);
