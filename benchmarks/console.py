@@ -25,10 +25,10 @@ FILTERS = [
     "route=chat",
     "target=east",
     "model=small-2",
-    "tenant=team-3",
+    "tenant=client-00000003",
     "tag=plan=paid",
     "tag=customer=c77",
-    "route=chat&target=east&tenant=team-0&tag=plan=free",
+    "route=chat&target=east&tenant=client-00000000&tag=plan=free",
 ]
 
 Query = Callable[[str], list[str]]

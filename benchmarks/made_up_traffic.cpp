@@ -7,6 +7,7 @@
 
 #include "made_up_record.h"
 #include "model/attempts.h"
+#include "model/tenant.h"
 #include "store/database.h"
 
 namespace tokenpace {
@@ -61,7 +62,8 @@ Record request_at(WallTime at, bool in_incident, Random& random) {
   record.asked_input_tokens = record.asked_output_tokens = std::nullopt;
   record.gateway_queue_ms = record.attempt_began_ms = 0;
   record.attempts = 1;
-  record.tenant = fmt::format("team-{}", static_cast<int>(tenants * std::pow(random.uniform(), 2)));
+  record.tenant =
+      client_label(static_cast<std::uint64_t>(tenants * std::pow(random.uniform(), 2)) << 32U);
   record.request_tags = fmt::format("customer=c{},plan={}", random.next() % customers,
                                     random.chance(0.3) ? "paid" : "free");
   record.request_id = fmt::format("req_{:016x}{:08x}", random.next(), random.next() >> 32U);

@@ -12,6 +12,7 @@ from test_serve_cluster import in_touch
 from test_serve_views import ALICE, BOB, ENV, KEYS, OPS
 
 PRICE = "price = { input = 100, output = 0 }"
+A, B = "client-0000000a", "client-0000000b"
 BUDGET = 'budget = "ttft=60s"'
 
 
@@ -40,7 +41,7 @@ def by_name(rows, field="requests"):
 
 
 def import_a_day(tokenpace):
-    """A request a minute, up to two hours ago. For ten minutes, team b's are queued for 3 s."""
+    """A request a minute, up to two hours ago. For ten minutes, client B's are queued for 3 s."""
     start = datetime.now(UTC).replace(second=0, microsecond=0) - timedelta(hours=22)
     spike = start + timedelta(hours=10)
 
@@ -54,7 +55,7 @@ def import_a_day(tokenpace):
             conditions={"route": "m", "model": "big", "budget": "ttft=1s"},
             source="serve",
             api="openai-chat",
-            tenant="ab"[number % 2],
+            tenant=(A, B)[number % 2],
             request_id=f"r{number}",
             gateway_queue_ms=3000.0 * slow,
             attempt_began_ms=3000.0 * slow,
@@ -105,20 +106,37 @@ def test_each_replica_shows_them_all_and_a_restart_keeps_the_history(serve, upst
 
 
 @pytest.mark.usefixtures("any_store")
+def test_a_gateway_without_keys_shows_nothing_of_one_with_keys(serve, upstream):
+    server = upstream(saying("hi"))
+    walled = serve("--tag deal=merger", route([server], BUDGET) + KEYS, ENV)
+    hidden = walled.chat(headers={**ALICE, "x-tokenpace-tags": "plan=paid"}, stream=False)
+    counted(walled, 1, key=OPS)
+    gateway = serve(config=route([server], BUDGET))
+    own = gateway.chat(headers={"Authorization": "Bearer made-up"}, stream=False)
+    counted(walled, 2, key=OPS)
+    until(lambda: search(gateway, own.headers["x-request-id"])["found"])
+
+    counted(gateway, 1)
+    assert selection(gateway, "tenant=alice")["all"]["requests"] == 0
+    assert search(gateway, hidden.headers["x-request-id"])["found"] == 0
+    page = json.dumps(gateway.send(path="/data.json").json)
+    assert not [word for word in ("alice", "merger", "plan=paid") if word in page]
+
+
 def test_old_traffic_is_shown_explained_and_found(tokenpace, serve, upstream):
     spike = import_a_day(tokenpace)
     gateway = serve(config=route([upstream()]))
     assert "No request has ended since" in headline(gateway, "IDLE")
     day = counted(gateway, 3600)
     assert (day["since"], day["all"]["missed"]) == ("24h", 15)
-    assert by_name(day["tenants"], "missed") == {"a": 0, "b": 15}
+    assert by_name(day["tenants"], "missed") == {A: 0, B: 15}
     assert day["all"]["wait_ms"]["p50"] == pytest.approx(103, rel=0.01)
     assert day["why"]["sampled"] < day["why"]["requests"] == 3600
     assert "cold_start" not in json.dumps(day["why"]["explanation"]["advice"])
-    assert {each["tenant"] for each in day["slowest"]} == {"b"}
+    assert {each["tenant"] for each in day["slowest"]} == {B}
 
     times = (quote(at.isoformat()) for at in (spike, spike + timedelta(minutes=10)))
-    narrow = selection(gateway, "since={}&until={}&tenant=b".format(*times))
+    narrow = selection(gateway, "since={}&until={}&tenant={}".format(*times, B))
     assert narrow["all"]["requests"] == narrow["all"]["missed"] == 15
     assert narrow["why"]["explanation"]["parts_ms"]["queue"] == pytest.approx(3000, rel=0.02)
     assert selection(gateway, f"tag={quote(f'note={HOSTILE}')}")["all"]["requests"] == 1
@@ -162,14 +180,14 @@ def test_a_slow_spell_is_put_down_to_its_tenant_and_not_to_a_queue(tokenpace, se
             conditions={"route": "m"},
             source="serve",
             api="openai-chat",
-            tenant="b" if number % 8 == 0 else "a",
+            tenant=B if number % 8 == 0 else A,
             in_flight=number % 3 + (200 < number < 400),
         )
 
     tokenpace("runs import", write(tokenpace.folder / "r.jsonl", map(request, range(800))))
     why = counted(serve(config=route([upstream()])), 800)["why"]["explanation"]
     assert why["tail_parts_ms"]["queue"] < 10
-    assert why["tail_drivers"][0]["description"] == "the tenant b"
+    assert why["tail_drivers"][0]["description"] == f"the tenant {B}"
 
 
 def test_a_hang_at_one_replica_is_in_the_headline_of_the_other(serve, upstream, redis):

@@ -7,7 +7,7 @@ import pytest
 from gateways import route, saying
 from made_up import HOSTILE
 from playwright.sync_api import expect
-from test_console import BUDGET, PRICE, import_a_day
+from test_console import BUDGET, PRICE, B, import_a_day
 from test_page import drawn, opened, page_of
 from test_serve_views import ALICE, BOB, ENV, KEYS
 
@@ -67,14 +67,14 @@ def test_after_a_restart_a_spike_leads_to_its_tenant_cause_and_request(
     peak = min(boxes, key=lambda box: box["y"])
     page.mouse.click(peak["x"] + peak["width"] / 2, peak["y"] + 40)
     expect(page.locator("#now h2")).to_have_text("90 requests")
-    page.click("#now a:text-is('b')")
+    page.click(f"#now a:text-is('{B}')")
     expect(page.locator("#now h2")).to_have_text("45 requests")
     expect(page.locator("#split tr", has_text="Queue")).to_contain_text("1.00 s")
 
     page.select_option("#theme", "dark")
     page.reload()
-    assert re.search(r"\?since=.*&until=.*&tenant=b$", page.url)
-    expect(page.locator("#filter-tenant")).to_have_value("b")
+    assert re.search(rf"\?since=.*&until=.*&tenant={B}$", page.url)
+    expect(page.locator("#filter-tenant")).to_have_value(B)
     expect(page.locator("html")).to_have_attribute("data-theme", "dark")
     page.locator("#notable a").first.click()
     expect(page.locator("#found")).to_contain_text("queued 3.00 s")

@@ -101,6 +101,11 @@ void Console::index(const std::stop_token& stop) {
 }
 
 Console::Reply Console::answer(const Question& question) {
+  if (catalog_.hide_keys(question.keyless)) {
+    presents_.clear();
+    last_requests_.clear();
+    findings_.clear();
+  }
   return question.path == "/requests.json" ? search(question) : page(question);
 }
 

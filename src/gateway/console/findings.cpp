@@ -93,8 +93,12 @@ std::vector<std::string> tags_in(const LatestRequests& latest, const history::Ca
       if (tags.size() < most_suggested_tags) tags.insert(fmt::format("{}={}", name, value));
     }
   };
+  std::set<std::string_view> shown;
+  for (const LatestRequests::Entry& entry : latest.entries()) shown.insert(entry.run->id);
   for (const Scanner::Plan::Part& part : plan.parts) {
-    if (plan.selection.with_run_tags) add(catalog.runs()[part.run].run.tags);
+    const Run& run = catalog.runs()[part.run].run;
+    if (plan.selection.with_run_tags && (!catalog.hides_keys() || shown.contains(run.id)))
+      add(run.tags);
   }
   for (const LatestRequests::Entry& entry : latest.entries())
     add(with_request_tags({}, entry.record.request_tags));

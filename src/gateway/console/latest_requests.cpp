@@ -11,6 +11,7 @@ LatestRequests::LatestRequests(history::Catalog& catalog, std::span<const histor
                                std::vector<std::string_view> fields, const Viewer& viewer) {
   const ResultInfo* last = nullptr;
   const auto take = [&](const Run& run, const ResultInfo& info, const Record& record) {
+    if (record.tenant && catalog.hides(*record.tenant)) return;
     if (runs_.empty() || runs_.back().id != run.id)
       runs_.push_back({run.id, run.source, run.started_at});
     // A result's notes are about all of its requests, whoever sent them and whenever.

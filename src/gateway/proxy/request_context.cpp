@@ -14,6 +14,7 @@
 #include "gateway/proxy/call_cost.h"
 #include "gateway/proxy/call_routing.h"
 #include "model/sharing.h"
+#include "model/tenant.h"
 #include "net/keyed_hash.h"
 #include "net/sha256.h"
 
@@ -287,7 +288,7 @@ void read_tenant(RequestContext& context) {
   } else if (const std::string_view credential = credential_in(context.request.head.headers);
              !credential.empty()) {
     route_request.tenant = hash_of(credential);
-    context.tenant = fmt::format("client-{:08x}", route_request.tenant >> 32U);
+    context.tenant = client_label(route_request.tenant);
   }
 }
 

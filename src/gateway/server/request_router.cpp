@@ -50,7 +50,7 @@ class PageSession final : public net::Session {
     const auto reply = std::make_shared<results::LivePages::Reply>();
     inbox_.await([&responder, reply] { send(responder, response_of(std::move(*reply))); });
     services.page({sees_all ? std::nullopt : std::optional(key->name), std::string(address.path),
-                   std::string(address.query)},
+                   std::string(address.query), key == nullptr},
                   [reply, wake = inbox_.sender()](const results::LivePages::Reply& made) {
                     *reply = made;
                     wake();

@@ -19,6 +19,7 @@ class LivePages {
   struct Question {
     std::optional<std::string> key;  // the name of one that sees only its own traffic
     std::string path, query;
+    bool keyless = false;  // the gateway has no keys, so anyone may have asked
 
     auto operator<=>(const Question&) const = default;
   };

@@ -4,8 +4,10 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "model/tenant.h"
 #include "store/database.h"
 
 namespace tokenpace::history {
@@ -28,6 +30,13 @@ class Catalog {
 
   void refresh();  // before anything else
 
+  // Whether to leave out the requests that came with a gateway's key. True if that is a change.
+  bool hide_keys(bool hide) { return std::exchange(hides_keys_, hide) != hide; }
+  [[nodiscard]] bool hides_keys() const { return hides_keys_; }
+  [[nodiscard]] bool hides(std::string_view tenant) const {
+    return hides_keys_ && names_a_key(tenant);
+  }
+
   [[nodiscard]] store::Database& database() const { return *database_; }
   [[nodiscard]] const std::vector<RunEntry>& runs() const { return runs_; }  // newest first
   [[nodiscard]] const std::vector<std::int64_t>& outdated_keys() const { return outdated_keys_; }
@@ -46,6 +55,7 @@ class Catalog {
   std::map<std::string, Known> known_;
   std::vector<RunEntry> runs_;
   std::vector<std::int64_t> outdated_keys_;
+  bool hides_keys_ = false;
 };
 
 }  // namespace tokenpace::history

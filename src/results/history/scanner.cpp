@@ -30,11 +30,12 @@ std::size_t first_row_from(const Series& series, std::int64_t second) {
       [&](std::size_t row) { return row < series.end && series.second_at(row) < second; });
 }
 
-void cut_to(Selected& selected, const Selection& selection, const store::SegmentInfo& info) {
+void cut_to(Selected& selected, const Selection& selection, const store::SegmentInfo& info,
+            const Catalog& catalog) {
   const std::vector<bool> wanted = map_to_vector(
       selected.kinds, [&](const Kind& kind) { return is_wanted_at_any_target(kind, selection); });
   std::erase_if(selected.series, [&](const Series& series) {
-    return !wanted[series.kind] ||
+    return !wanted[series.kind] || catalog.hides(selected.texts[series.tenant]) ||
            (selection.tenant && *selection.tenant != selected.texts[series.tenant]);
   });
   for (Series& series : selected.series) {
@@ -103,7 +104,7 @@ void Scanner::scan(const Plan& plan, const std::function<void(const Selected&)>&
     if (tagged && tagged->none()) return;
     Selected selected{read_rows(rows), part.run, part.info.number * store::ids_in_a_segment,
                       tagged};
-    cut_to(selected, plan.selection, part.info);
+    cut_to(selected, plan.selection, part.info, catalog_);
     visit(selected);
   };
   std::vector<std::int64_t> keys;
