@@ -31,6 +31,7 @@ void add_mark(std::vector<TokenMark>& marks, TokenMark mark) {
     return;
   }
   if (marks.size() == most_marks) thin(marks);
+  if (marks.size() == 2) marks.reserve(most_marks);
   marks.push_back(mark);
 }
 

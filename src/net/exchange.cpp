@@ -129,6 +129,12 @@ void Exchange::fail(Fault fault, const std::string& message) {
   listener_.on_fault(fault, message);
 }
 
+void Exchange::list_hot_memory(PrefetchList& list) const {
+  list.add(*this);
+  parser_.list_hot_memory(list);
+  listener_.list_hot_memory(list);
+}
+
 void Exchange::on_bytes(std::string_view bytes, const Arrival& arrival) {
   if (!replied_) {
     note_reply();

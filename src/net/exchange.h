@@ -41,6 +41,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
     virtual void on_head(const HttpHead& head, const Arrival& arrival) = 0;
     virtual void on_body(std::string_view bytes, const Arrival& arrival) = 0;
     virtual void on_lull() {}  // all that has come so far has been passed on
+    virtual void list_hot_memory(PrefetchList& /*list*/) const {}  // as for a stream
     virtual void on_end(const Arrival& arrival) = 0;
     virtual void on_fault(Fault fault, const std::string& message) = 0;
   };
@@ -69,6 +70,7 @@ class Exchange : Stream::Listener, HttpParser::Listener, Http2Connection::Receiv
   void release(bool reusable);
   void fail(Fault fault, const std::string& message);
 
+  void list_hot_memory(PrefetchList& list) const override;
   void on_bytes(std::string_view bytes, const Arrival& arrival) override;
   void on_closed(const std::string& error, const Arrival& arrival) override;
   void on_drained() override;

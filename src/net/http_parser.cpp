@@ -178,6 +178,9 @@ HttpParser::HttpParser(Kind kind, Listener& listener) {
 }
 
 HttpParser::~HttpParser() = default;
+void HttpParser::list_hot_memory(PrefetchList& list) const {
+  list.add(engine_.get(), sizeof(BeastEngine<false>));
+}
 Progress HttpParser::feed(std::string_view bytes) { return engine_->feed(bytes); }
 Progress HttpParser::finish() { return engine_->finish(); }
 void HttpParser::reset(bool answers_head) { engine_->reset(answers_head); }

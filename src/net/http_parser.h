@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/headers.h"
+#include "base/prefetch.h"
 
 namespace tokenpace::net {
 
@@ -45,6 +46,7 @@ class HttpParser {
   HttpParser(Kind kind, Listener& listener);
   ~HttpParser();
 
+  void list_hot_memory(PrefetchList& list) const;
   Progress feed(std::string_view bytes);
   // The peer closed cleanly, which completes a body that has no other framing.
   Progress finish();

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "base/scheduling.h"
 #include "net/poller.h"
 
@@ -59,10 +60,16 @@ struct Loop::State {
 
   int& watchers(Attention attention) { return watching.at(static_cast<std::size_t>(attention)); }
 
+  void notice_events() {
+    constexpr std::size_t size_of_a_watch = 160;
+    for (const Poller::Event& event : events) prefetch(event.owner, size_of_a_watch);
+    for (const Poller::Event& event : events) static_cast<Source*>(event.owner)->notice(event);
+  }
+
   void poll(Instant until) {
     events.clear();
     poller.poll(until, events);
-    for (const Poller::Event& event : events) static_cast<Source*>(event.owner)->notice(event);
+    notice_events();
   }
 
   void wait(bool timing) {
@@ -92,7 +99,7 @@ struct Loop::State {
     const Instant woken_at = base::now();
     if (const std::optional<Duration> delay = run_delay(); delay && !events.empty())
       polled_at = std::max(polled_at, woken_at - (*delay - *delay_before) - wake_latency);
-    for (const Poller::Event& event : events) static_cast<Source*>(event.owner)->notice(event);
+    notice_events();
     return true;
   }
 
@@ -241,6 +248,7 @@ struct Watch::State : Source {
 
   void notice(const Poller::Event& event) override {
     hung_up = hung_up || event.hung_up;
+    prefetch(callbacks.state.data(), callbacks.state.size());
     if (event.readable) mark_readable();
     offer_read();
     if (!event.writable || !std::exchange(awaits_write, false)) return;

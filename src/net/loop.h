@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "base/clock.h"
 
@@ -69,6 +70,7 @@ class Watch {
     // `empty_at` is the last time at which there was certainly nothing to read.
     std::function<void(Instant empty_at)> on_readable;
     std::function<void()> on_writable;
+    std::span<const std::byte> state;  // what on_readable uses first, which is prefetched
   };
 
   Watch(Loop& loop, int descriptor, Callbacks callbacks);

@@ -128,6 +128,12 @@ class Server::Connection final : Stream::Listener, HttpParser::Listener, Respond
     return used_ ? 4 * patience : patience;
   }
 
+  void list_output_memory(PrefetchList& list) const override {
+    list.add(*this);
+    if (stream_) stream_->list_output_memory(list);
+    list.add(out_.data(), std::min(out_.capacity(), usual_event_bytes));
+  }
+
   void on_bytes(std::string_view bytes, const Arrival& arrival) override {
     if (phase_ == Phase::closing || phase_ == Phase::lingering) return;
     if (phase_ == Phase::answering || (phase_ == Phase::idle && unsent_bytes() > 0)) {

@@ -41,6 +41,8 @@ class Responder {
 
   // `lines` are headers, each ending in CRLF. Without a length, the body is chunked.
   virtual void begin(int status, std::string_view lines, std::optional<std::uint64_t> length) = 0;
+  virtual void list_output_memory(PrefetchList& /*list*/) const {
+  }  // what chunk() and flush() will use
   virtual void chunk(std::string_view bytes) = 0;
   virtual Instant flush(bool stamped) = 0;  // as Stream::write
   virtual void end(bool then_close) = 0;

@@ -26,8 +26,15 @@ Stream::Stream(Loop& loop, Socket socket, Listener& listener)
     : loop_(loop), socket_(std::move(socket)), listener_(&listener) {
   watch_.emplace(loop, socket_.descriptor(),
                  Watch::Callbacks{.on_readable = [this](Instant empty_at) { read(empty_at); },
-                                  .on_writable = [this] { resume_sending(); }});
+                                  .on_writable = [this] { resume_sending(); },
+                                  .state = std::as_bytes(std::span(this, 1))});
   watch_->await_readable();
+}
+
+void Stream::set_listener(Listener& listener) {
+  listener_ = &listener;
+  reads_ = 0;
+  hot_memory_.clear();
 }
 
 void Stream::set_attention(Attention attention) {
@@ -95,10 +102,20 @@ void Stream::resume_sending() {
   listener_->on_drained();
 }
 
+// A reply that comes whole needs no list. A long one's buffers move now and then.
+void Stream::prefetch_for_listener() {
+  if (++reads_ % 16 == 4) {
+    hot_memory_.clear();
+    listener_->list_hot_memory(hot_memory_);
+  }
+  hot_memory_.fetch();
+}
+
 void Stream::read(Instant empty_at) {
   thread_local std::array<char, 65'536> buffer;
   read_put_off_ = paused_;
   if (paused_) return;
+  prefetch_for_listener();
   empty_at = unread_since_.value_or(empty_at);
   Socket::Transfer read =
       timed_ ? socket_.receive(buffer, empty_at) : socket_.receive_untimed(buffer);

@@ -8,11 +8,14 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/prefetch.h"
 #include "net/loop.h"
 #include "net/socket.h"
 #include "net/tls.h"
 
 namespace tokenpace::net {
+
+constexpr std::size_t usual_event_bytes = 256;  // of one token, in a stream
 
 // A listener may close it at any time, but must leave destroying it to discard().
 class Stream {
@@ -25,11 +28,14 @@ class Stream {
     virtual void on_closed(const std::string& error, const Arrival& arrival) = 0;
     virtual void on_secured() {}
     virtual void on_drained() {}  // after a write that had to wait
+    // What on_bytes() uses. With many streams, that has left the processor's cache since the last
+    // token, and it is fetched while the kernel reads the next.
+    virtual void list_hot_memory(PrefetchList& /*list*/) const {}
   };
 
   Stream(Loop& loop, Socket socket, Listener& listener);
 
-  void set_listener(Listener& listener) { listener_ = &listener; }
+  void set_listener(Listener& listener);
   void set_attention(Attention attention);
   // Reads then carry the time of the read, not the kernel's. This is for the gateway, whose own
   // delay is part of its client's wait.
@@ -47,6 +53,7 @@ class Stream {
   [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_; }
   // Counts only the bytes that had to wait.
   [[nodiscard]] std::uint64_t sent_bytes() const { return sent_late_; }
+  void list_output_memory(PrefetchList& list) const { list.add_between(socket_, unsent_); }
   void stop_sending();  // the peer sees the end, unless something is still unsent
 
   // Call it before a reply that is to be timed. Returns the connection's shortest round trip.
@@ -57,6 +64,7 @@ class Stream {
 
  private:
   void read(Instant empty_at);
+  void prefetch_for_listener();
   bool read_one_packet();
   void deliver(std::string_view bytes, const Arrival& arrival);
   std::optional<Instant> send(std::string_view wire, bool stamped = false);
@@ -79,6 +87,8 @@ class Stream {
   bool timed_ = true;
   bool paused_ = false;
   bool read_put_off_ = false;
+  std::uint8_t reads_ = 0;  // for this listener
+  PrefetchList hot_memory_;
 };
 
 }  // namespace tokenpace::net

@@ -172,6 +172,13 @@ bool ProxySession::holds(const Attempt& attempt) const {
          settings.timeout || attempt.side;
 }
 
+void ProxySession::list_hot_memory(PrefetchList& list) const {
+  list.add(*this);
+  list.add(attempts_.back());
+  list.add(&ticket_.activity, sizeof(void*));
+  responder_.list_output_memory(list);
+}
+
 void ProxySession::on_progress(UpstreamRequest& upstream_request) {
   Attempt& attempt = attempt_of(upstream_request);
   if (committed_ == nullptr) {

@@ -27,6 +27,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
   void on_lost(Loss why) override;
 
  private:
+  void list_hot_memory(PrefetchList& list) const override;
   void on_progress(UpstreamRequest& upstream_request) override;
   void on_keepalive(UpstreamRequest& upstream_request) override;
   void on_done(UpstreamRequest& upstream_request) override;

@@ -148,6 +148,16 @@ UpstreamRequest::UpstreamRequest(Owner& owner, const RequestContext& context,
   if (!outbound_.request.empty()) exchange_->start(std::exchange(outbound_.request, {}));
 }
 
+void UpstreamRequest::list_hot_memory(PrefetchList& list) const {
+  list.add_between(*this, cached_at_side);
+  list.add_between(outbound_, array_);
+  list.add_between(exchange_, done_);
+  list.add(output.data(), std::min(output.capacity(), net::usual_event_bytes));
+  list.add(context_.created);
+  reader_.list_hot_memory(list);
+  owner_.list_hot_memory(list);
+}
+
 void UpstreamRequest::on_head(const net::HttpHead& head, const Arrival& arrival) {
   heard_at_ = arrival.at;
   status = head.status;
@@ -337,6 +347,7 @@ void UpstreamRequest::fill_record(const std::optional<llm::Cut>& cut) {
   }
   if (status != 0) record.http_status = status;
   if (cut) {
+    if (flowing_) record.untimed = true;
     record.status = cut->status;
     record.error = printable(without_secrets(cut->message));
     return;

@@ -23,6 +23,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   class Owner {
    public:
     virtual ~Owner() = default;
+    virtual void list_hot_memory(PrefetchList& /*list*/) const {}  // what on_progress() will use
     virtual void on_progress(UpstreamRequest& upstream_request) = 0;
     // Headers or white space have arrived, ahead of a reply that does not stream.
     virtual void on_keepalive(UpstreamRequest& /*upstream_request*/) {}
@@ -71,6 +72,7 @@ class UpstreamRequest final : net::Exchange::Listener {
   std::optional<Problem> problem;         // the reply is broken, and does not say so itself
 
  private:
+  void list_hot_memory(PrefetchList& list) const override;
   void on_head(const net::HttpHead& head, const Arrival& arrival) override;
   void on_body(std::string_view bytes, const Arrival& arrival) override;
   void on_lull() override;

@@ -146,6 +146,12 @@ void HttpCall::check_time() {
   }
 }
 
+void HttpCall::list_hot_memory(PrefetchList& list) const {
+  list.add_between(start_, concluded_);
+  list.add(static_cast<const Call&>(*this));
+  reader_.list_hot_memory(list);
+}
+
 void HttpCall::on_head(const net::HttpHead& head, const Arrival& arrival) {
   replied_ = true;
   replied_at_ = arrival.at;

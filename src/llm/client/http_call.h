@@ -25,6 +25,7 @@ class HttpCall : public Call, net::Exchange::Listener {
   void check_time();
   void finish(std::optional<Cut> cut, Instant ended_at);
 
+  void list_hot_memory(PrefetchList& list) const override;
   void on_head(const net::HttpHead& head, const Arrival& arrival) override;
   void on_body(std::string_view bytes, const Arrival& arrival) override;
   void on_end(const Arrival& arrival) override;

@@ -57,6 +57,11 @@ void ReplyReader::read_output(std::string_view bytes, const Arrival& arrival) {
     broken_ = too_large("a reply that does not stream", max_event_bytes);
 }
 
+void ReplyReader::list_hot_memory(PrefetchList& list) const {
+  list.add(*this);
+  clock_.list_hot_memory(list);
+}
+
 void ReplyReader::read_head(int status, const Headers& headers) {
   http_status_ = status;
   if (expected_.with_quota || status / 100 != 2) quota_ = read_quota(headers, wall_now());

@@ -60,6 +60,7 @@ class ReplyReader {
   ReplyReader& operator=(ReplyReader&& other) noexcept;
   ~ReplyReader();
 
+  void list_hot_memory(PrefetchList& list) const;  // what read_body() will use
   void read_head(int status, const Headers& headers);
   void read_body(std::string_view bytes, const Arrival& arrival);
   void read_end();

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/units.h"
-
 #include "base/lists.h"
+#include "base/units.h"
 
 namespace tokenpace::llm {
 namespace {
@@ -30,6 +29,10 @@ void TokenClock::blur(const Arrival& arrival) {
     if (*mark && (*mark)->at == arrival.at) (*mark)->slack = slack;
   }
   largest_slack_ = std::max(largest_slack_, slack);
+}
+
+void TokenClock::list_hot_memory(PrefetchList& list) const {
+  if (!marks_.empty()) list.add(&marks_.back(), 17 * sizeof(TokenMark));
 }
 
 void TokenClock::observe_remainder(const Arrival& arrival) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/clock.h"
+#include "base/prefetch.h"
 #include "llm/client/token_rate.h"
 #include "llm/dialect/reply.h"
 #include "llm/dialect/think_tags.h"
@@ -20,6 +21,7 @@ class TokenClock {
 
   // Call it for every event, even an empty one: a token's time is less certain when more follows it
   // in the same read.
+  void list_hot_memory(PrefetchList& list) const;
   void observe(const Delta& delta, const Arrival& arrival);
   // Something that is not a whole event came at the end of the same read.
   void observe_remainder(const Arrival& arrival);
