@@ -321,7 +321,8 @@ class StageAdviser {
         .title = same ? "Make its calls side by side" : "Run it beside " + first,
         .evidence = same ? "Each begins only when the last has ended."
                          : fmt::format("It begins only when {} has ended.", first),
-        .apply = "Start them together, and wait for both.",
+        .apply = same ? "Start them together, and wait for them all."
+                      : "Start them together, and wait for both.",
         .when = same ? "if none needs another's result" : "if it does not need that result",
         .stage = second};
     if (!of_an_application()) {

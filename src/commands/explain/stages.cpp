@@ -163,7 +163,7 @@ void add_stage_limits(Explanation& found, const Phase& focus, std::span<const Ex
       })) {
     found.limits.emplace_back(
         "Spans of this run time a reply's first chunk, which may hold no token. Some of the wait "
-        "for the first token may therefore count under Generation.");
+        "for the first token may therefore count as generating the reply.");
   }
   const std::string& blamed = blame.for_the_mean.front();
   const auto own = std::ranges::find(

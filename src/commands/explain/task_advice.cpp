@@ -12,6 +12,7 @@
 #include "commands/explain/advice.h"
 #include "commands/explain/task_patterns.h"
 #include "results/summary/summary.h"
+#include "stats/percentile.h"
 
 namespace tokenpace::explain {
 namespace {
@@ -81,6 +82,7 @@ class TaskAdviser {
     for (const Explanation& stage : calls) {
       if (stage.conditions.generates()) on_growing_context(stage);
     }
+    for (const std::string& name : found_.stages->for_the_tail) on_spikes(name);
     on_time_in_no_span();
     return std::move(advice_);
   }
@@ -193,6 +195,33 @@ class TaskAdviser {
     advice.evidence += " Their times do not show what that costs.";
     Advice& added = advice_.emplace_back(with_figures(std::move(advice), tally));
     added.saved_ms = added.tail_saved_ms = std::nullopt;
+  }
+
+  // A model's slow calls have advice of their own, and so have the stages inside a wrapper.
+  void on_spikes(const std::string& name) {
+    std::vector<double> lengths;
+    for (const Turn& task : tasks_) {
+      for (const Stage& stage : task.stages) {
+        if (stage.parent && task.stages[*stage.parent].name == name) return;
+        if (stage.name != name) continue;
+        if (stage.kind == Stage::Kind::model) return;
+        if (stage.status.value_or(Status::ok) == Status::ok) lengths.push_back(stage.ms);
+      }
+    }
+    const double usual_ms = stats::median(std::move(lengths)).value_or(0);
+    const Tally tally(tasks_, [&](const Turn& task) { return spikes(task, name, usual_ms); });
+    if (tally.count.n == 0) return;
+    offer({.code = "spikes",
+           .title = "Stop its slowest calls",
+           .evidence =
+               fmt::format("a call took about {}, where {} is usual.",
+                           format_ms(tally.weights.at(name) / (tally.count.n * tally.count.mean)),
+                           format_ms(usual_ms)),
+           .apply = "Look at those spans for a cold start, a large input or a lock. If the call "
+                    "is safe to repeat, send a second copy when the first is late.",
+           .when = "if they can be as quick as the rest",
+           .stage = name},
+          tally);
   }
 
   void on_time_in_no_span() {

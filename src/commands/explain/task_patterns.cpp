@@ -247,4 +247,19 @@ Occurrence time_in_no_span(const Turn& task) {
   return found;
 }
 
+Occurrence spikes(const Turn& task, const std::string& name, double usual_ms) {
+  constexpr double times_the_usual = 3;
+  Occurrence found(task);
+  for (std::size_t i = 0; i < task.stages.size(); ++i) {
+    const Stage& stage = task.stages[i];
+    if (stage.name != name || stage.status.value_or(Status::ok) != Status::ok ||
+        stage.ms <= times_the_usual * usual_ms)
+      continue;
+    ++found.count;
+    found.changes[i].saved_ms = stage.ms - usual_ms;
+    found.weights[name] += stage.ms;
+  }
+  return found;
+}
+
 }  // namespace tokenpace::explain

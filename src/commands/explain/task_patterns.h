@@ -24,6 +24,9 @@ struct Occurrence {
   std::map<std::string, double> weights;  // its time, by the stage or the place that it lies in
 };
 
+// The calls of that stage which succeeded, but took several times as long as is usual.
+Occurrence spikes(const Turn& task, const std::string& name, double usual_ms);
+
 // Which stages are tools, or wrap tools and no model call.
 std::vector<bool> tool_steps(std::span<const Stage> stages);
 // Did the second begin just as the first ended, and not as a retry of it? A longer pause may hide a

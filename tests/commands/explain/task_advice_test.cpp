@@ -122,6 +122,12 @@ TEST_F(ExplainTasks, SaysNothingOfToolsSideBySideOrWithAModelCallBetween) {
   EXPECT_THAT(codes(), IsEmpty());
 }
 
+TEST_F(ExplainTasks, FindsAStageThatIsSometimesFarSlower) {
+  add(180, {span("rerank", 0, 40), chat(40, 300)});
+  add(20, {span("rerank", 0, 1'240), chat(1'240, 300)});
+  EXPECT_THAT(expect("spikes", 0.1, 120, 1'200).evidence, HasSubstr("where 40"));
+}
+
 TEST_F(ExplainTasks, ToolsInTurnWouldTakeAsLongAsTheSlowest) {
   add(60, clean);
   add(40, {chat(0, 300), tool("a", 300, 100), tool("b", 400, 300), tool("c", 700, 200),
