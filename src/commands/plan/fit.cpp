@@ -338,7 +338,8 @@ std::optional<ServerModel> fit_server(std::span<const Traffic> measured) {
   const bool shares = unshared < 0.95 * all;
   // A server that does not say what it cached may still be seen to be quicker for it.
   const std::optional<double> reported = shares ? reported_cache_size(first) : never;
-  std::optional<ServerModel> best;
+  std::optional<Fitter> best;
+  double best_size = 0;
   double least = never;
   for (const double size : reported ? std::set{*reported} : std::set{0.0, never}) {
     Fitter fitter(timelines_of(measured, size));
@@ -346,12 +347,15 @@ std::optional<ServerModel> fit_server(std::span<const Traffic> measured) {
     const double loss = fitter.find_slots();
     if (loss > 0.9 * least) continue;
     least = loss;
-    best = std::move(fitter).finish();
-    best->cache_tokens = size;
+    best.emplace(std::move(fitter));
+    best_size = size;
   }
-  if (best) best->knows_cache = shares;
-  if (best) best->usd_per_token = prices_in(measured);
-  return best;
+  if (!best) return std::nullopt;
+  ServerModel model = std::move(*best).finish();
+  model.cache_tokens = best_size;
+  model.knows_cache = shares;
+  model.usd_per_token = prices_in(measured);
+  return model;
 }
 
 }  // namespace tokenpace::plan

@@ -56,6 +56,12 @@ Steps count_between(const Timeline& timeline, double Visit::* from, double margi
   return sum_between(timeline, from, margin_ms, [](const Visit& /*visit*/) { return 1.0; });
 }
 
+constexpr double generating_margin_ms = 3 * blur_ms;
+
+Steps count_generating(const Timeline& timeline) {
+  return count_between(timeline, &Visit::first_token, generating_margin_ms);
+}
+
 void find_prefills_ahead(Timeline& timeline) {
   constexpr double joins_its_batch_ms = 10;
   constexpr std::size_t most_followed = 256;
@@ -117,14 +123,13 @@ std::int64_t most_open(const Timeline& timeline) {
 }
 
 std::int64_t most_generating(const Timeline& timeline) {
-  return std::max<std::int64_t>(count_between(timeline, &Visit::first_token, 3 * blur_ms).peak(),
-                                1);
+  return std::max<std::int64_t>(count_generating(timeline).peak(), 1);
 }
 
 std::int64_t often_generating(std::span<const Timeline> timelines) {
   std::map<std::int64_t, double> times;
   for (const Timeline& timeline : timelines) {
-    const Steps requests = count_between(timeline, &Visit::first_token, 3 * blur_ms);
+    const Steps requests = count_generating(timeline);
     for (const Visit& visit : timeline) ++times[std::llround(requests.level(visit.first_token))];
   }
   std::int64_t most = times.empty() ? 1 : times.rbegin()->first;
@@ -134,8 +139,8 @@ std::int64_t often_generating(std::span<const Timeline> timelines) {
 
 // A request that is alone runs, whatever its size.
 double most_tokens_held(const Timeline& timeline) {
-  const Steps requests = count_between(timeline, &Visit::first_token, 3 * blur_ms);
-  const Steps tokens = sum_between(timeline, &Visit::first_token, 3 * blur_ms,
+  const Steps requests = count_generating(timeline);
+  const Steps tokens = sum_between(timeline, &Visit::first_token, generating_margin_ms,
                                    [](const Visit& visit) { return visit.input + visit.output; });
   double most = 0;
   for (const Visit& visit : timeline) {
