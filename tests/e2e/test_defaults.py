@@ -38,6 +38,18 @@ def test_a_client_that_gives_up_on_a_stalled_stream_is_a_miss(
     assert [each["status"] for each in gateway.stop()] == [status]
 
 
+@pytest.mark.parametrize(
+    ("budget", "status"), [("total=2s", 1), ("ttft=200ms", 0), ("total=20s", 0), ("gap=1s", 1)]
+)
+def test_clients_that_left_after_a_new_limit_had_passed_miss_it(tokenpace, budget, status):
+    rows = steady(source="serve", conditions={"route": "chat"}, max_gap_ms=20)
+    left = {"status": "cancelled", "total_ms": 9_000, "duration_ms": 9_000, "max_gap_ms": 1_500}
+    rows = [{**each, **left} if each["id"] % 4 == 0 else each for each in rows]
+    path = write(tokenpace.folder / "left.jsonl", rows)
+    result = tokenpace("report --json --budget", budget, path, status=status).json["results"][0]
+    assert (result["verdict"], result["cancelled"]) == (("pass", "fail")[status], 75)
+
+
 def compared(tokenpace, before, after, status):
     files = [
         write(
@@ -63,6 +75,13 @@ def test_compare_does_not_credit_a_side_whose_prompts_were_cached(tokenpace):
 def test_compare_does_not_pass_a_sweep_that_lacks_a_load(tokenpace):
     heavy = steady(result=1, conditions={"concurrency": 64})
     assert "lacks some" in compared(tokenpace, steady() + heavy, steady(), 3)["sentence"]
+
+
+def test_compare_does_not_credit_a_side_that_had_a_lighter_load(tokenpace):
+    heavy = steady(conditions={"concurrency": 64})
+    assert "lighter load" in compared(tokenpace, heavy, steady(40), 3)["sentence"]
+    assert compared(tokenpace, steady(40), heavy, 1)["verdict"] == "slower"
+    assert compared(tokenpace, steady(), heavy, 0)["verdict"] == "same"
 
 
 def test_compare_counts_the_429s_that_a_gateways_clients_met(tokenpace):

@@ -304,6 +304,20 @@ bool rests_on_easier_replies(const PairComparison& pair, const ComparedSide& bef
   return any_easy;
 }
 
+// The default schedule follows the target's speed, so two of those are alike.
+bool had_a_lighter_load(const ComparedSide& side, const ComparedSide& other) {
+  const Conditions& own = side.info.conditions;
+  const Conditions& others = other.info.conditions;
+  if (!side.info.is_own_load() || !other.info.is_own_load() || (own.scheduled && others.scheduled))
+    return false;
+  if (!own.open_loop() && !others.open_loop()) return own.concurrency < others.concurrency;
+  if (own.open_loop() == others.open_loop() && own.rate == others.rate) return false;
+  const auto rate = [](const results::Observations& seen) {
+    return static_cast<double>(seen.requests()) / std::max(to_ms(seen.span()), 1.0);
+  };
+  return rate(side.observations) < 0.9 * rate(other.observations);
+}
+
 std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const ComparedSide& before,
                                            const ComparedSide& after, const CompareRule& rule) {
   const auto overloaded = [](const ComparedSide& side) {
@@ -317,6 +331,7 @@ std::optional<Withheld> reason_to_withhold(const PairComparison& pair, const Com
   if (rests_on_overlapping_stalls(pair, before, after)) return Withheld::stalls_overlap;
   if (rests_on_easier_replies(pair, before, after)) return Withheld::easier_replies;
   if (pair.verdict == Shift::slower || pair.verdict == Shift::undecided) return std::nullopt;
+  if (had_a_lighter_load(after, before)) return Withheld::lighter_load;
   // These endings drop the requests that were still open, which are the slow ones.
   for (const StopReason ending :
        {StopReason::interrupted, StopReason::backlog, StopReason::partial}) {

@@ -89,6 +89,7 @@ enum class Withheld : std::uint8_t {
   replaced,   // other kinds of task have taken the place of some
   unmatched,  // the second run lacks some of the first's results
   easier_replies,
+  lighter_load,  // in the second run
   client_overloaded
 };
 

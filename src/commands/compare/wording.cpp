@@ -90,8 +90,10 @@ std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
              "results. Measure both with the same flags.";
     case Withheld::easier_replies:
       return "One side's replies were easier than the other's, such as cached or cut short, so "
-             "their "
-             "times cannot be compared. The warnings say what to do.";
+             "their times cannot be compared. The warnings say what to do.";
+    case Withheld::lighter_load:
+      return "Nothing is shown to be slower, but the second run had a lighter load. Measure both "
+             "with the same flags. To see what more load costs, put the lighter run first.";
     case Withheld::client_overloaded:
       break;
   }

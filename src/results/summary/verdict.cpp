@@ -54,6 +54,18 @@ bool is_left_open(const Sample& sample, const Clause& clause) {
                                clause.metric == Metric::total || clause.metric == Metric::stall);
 }
 
+// A client that left is no fair sample, but it may have missed a limit by then.
+bool missed_before_leaving(const Sample& sample, const Clause& clause) {
+  if (sample.status != Status::cancelled) return false;
+  const Metric metric = clause.metric;
+  if (metric == Metric::total || metric == Metric::task) return sample.duration_ms > clause.limit;
+  const double value = value_of(sample, metric);
+  if (metric == Metric::gap) return value > clause.limit;
+  if (metric != Metric::ttft && metric != Metric::ttfo) return false;
+  return std::isnan(value) ? !sample.untimed && sample.duration_ms > clause.limit
+                           : value > clause.limit;
+}
+
 double miss_rate(const ClauseVerdict& clause) {
   const double hidden = clause.stalls.hidden_misses;
   return (static_cast<double>(clause.misses + clause.untimed) + hidden) /
@@ -96,7 +108,7 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   std::int64_t possibly = 0;
   std::int64_t untimed = 0;
   for (const Sample& sample : samples) {
-    if (!sample.fair) continue;
+    if (!sample.fair && !(conditions.route && missed_before_leaving(sample, clause))) continue;
     ++judged;
     const Outcome outcome = outcome_of(sample, clause);
     if (outcome == Outcome::left_out) continue;
