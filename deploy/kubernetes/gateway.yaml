@@ -23,11 +23,13 @@ data:
     admin = true
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: tokenpace-gateway
 spec:
   replicas: 2
+  serviceName: tokenpace-gateway
+  podManagementPolicy: Parallel
   selector:
     matchLabels: &labels
       app.kubernetes.io/name: tokenpace
@@ -42,6 +44,8 @@ spec:
       terminationGracePeriodSeconds: 135
       securityContext:
         runAsNonRoot: true
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: gateway
@@ -53,7 +57,7 @@ spec:
             - --cluster=redis://redis:6379
             - --drain-timeout=2m
             - --max-connections=4000
-          # The keys, and TOKENPACE_DB for a store in PostgreSQL that outlasts the pods.
+          # The keys, and TOKENPACE_DB for a store in PostgreSQL that all pods share.
           envFrom:
             - secretRef: { name: tokenpace }
           ports:
@@ -85,8 +89,14 @@ spec:
             - { name: tmp, mountPath: /tmp }
       volumes:
         - { name: config, configMap: { name: tokenpace-gateway } }
-        - { name: store, emptyDir: {} }
         - { name: tmp, emptyDir: {} }
+  # A pod's records, or those that wait for PostgreSQL, must outlast a rollout.
+  volumeClaimTemplates:
+    - metadata: { name: store }
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: 20Gi }
 ---
 apiVersion: v1
 kind: Service

@@ -277,7 +277,7 @@ def test_the_manifests_fit_the_schemas() -> None:
         assert kubernetes_validate.validate(manifest, "1.37", strict=True)
 
 
-@pytest.mark.parametrize("kind", ["Deployment", "Job"])
+@pytest.mark.parametrize("kind", ["StatefulSet", "Job"])
 def test_the_manifests_commands(stage: Rehearsal, kind: str) -> None:
     by_kind = {manifest["kind"]: manifest for _, manifest in shown.manifests()}
     [container] = by_kind[kind]["spec"]["template"]["spec"]["containers"]
