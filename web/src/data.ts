@@ -210,7 +210,7 @@ export interface Split {
 export interface Explanation extends Run, Split {
   conditions: Conditions;
   mean_ttfo_ms: number;
-  tail_ttfo_ms: number;
+  tail_ttfo_ms: number | null;
   percentile: number;
   stages_ms: StageTimes | null;
   tail_stages_ms: StageTimes | null;

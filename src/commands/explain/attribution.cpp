@@ -15,6 +15,12 @@ bool shows_the_target(const Phase& phase, const Wait& wait) {
          (phase.info.conditions.cache_mode != "warm" || wait.cache != CacheState::unknown);
 }
 
+// It shows neither that the wait grows with the input, nor that it hardly does.
+bool is_only_noise(const stats::LengthCurve& curve) {
+  const double doubt_ms = 2 * curve.slope_error * curve.longest;
+  return doubt_ms > curve.growth_ms(curve.longest) && doubt_ms > 0.1 * curve.fixed_ms;
+}
+
 std::size_t tail_size(std::size_t all, double percent) {
   return std::max<std::size_t>(std::llround(static_cast<double>(all) * (1 - (percent / 100))), 1);
 }
@@ -100,6 +106,7 @@ void WaitModel::fit_curve(std::span<const Phase> phases) {
   curve_ = stats::fit_length_curve(points_of(false));
   if (!curve_ && phases.size() == 1) {
     curve_ = stats::fit_length_curve(points_of(true));
+    if (curve_ && is_only_noise(*curve_)) curve_.reset();
     curve_is_loaded_ = curve_.has_value();
   }
   if (curve_ && curve_->chunk_in_doubt) {

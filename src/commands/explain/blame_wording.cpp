@@ -86,15 +86,18 @@ std::vector<std::string> of_the_mean_and_tail(const Explanation& found) {
   const StageBlame& blame = *found.stages;
   const std::string noun = found.noun();
   const std::string left_out =
-      fmt::format("These times leave out {}", count_of(blame.unfinished, "unfinished " + noun));
-  if (blame.bias == Bias::sampled) {
+      "These times leave out " +
+      (blame.unfinished > 0 ? count_of(blame.unfinished, "unfinished " + noun) : "") +
+      (blame.unfinished > 0 && found.timed_out > 0 ? " and " : "") +
+      (found.timed_out > 0 ? count_of(found.timed_out, noun) + " that timed out" : "");
+  if (found.bias == Bias::sampled) {
     return {
         "A sampler kept some traces more readily than others, so no stage is blamed. These "
         "times are only of those that it kept."};
   }
-  if (blame.bias == Bias::unfinished)
+  if (found.bias == Bias::unfinished)
     return {left_out + ". So many could change any of them, so no stage is blamed."};
-  if (blame.bias == Bias::unfinished_tail) {
+  if (found.bias == Bias::unfinished_tail) {
     return {of_the_mean(found),
             fmt::format("{}, which may be the slowest, so the {} are not given.", left_out,
                         tail_name(found))};

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <cmath>
 #include <functional>
+
 #include "base/lists.h"
 #include "base/units.h"
 #include "commands/explain/advice.h"
@@ -137,6 +137,16 @@ void add_side_phases(Explanation& found, std::span<const Phase> phases, const Wa
   add_steps(found, phases, model);
 }
 
+// Those that never ended may all be among the slowest, so a few are enough to hide the tail.
+Bias bias_of(const Explanation& found, const Phase& focus) {
+  const auto& shares = focus.shares;
+  if (shares && focus.info.conditions.sampled) return Bias::sampled;
+  const std::int64_t unseen = focus.unfinished + found.timed_out;
+  if (4 * unseen > (shares ? shares->turns : found.mean.requests)) return Bias::unfinished;
+  return 2 * unseen > (shares ? shares->tail_turns : found.tail.requests) ? Bias::unfinished_tail
+                                                                          : Bias::none;
+}
+
 // Those that come of which requests were measured, and how many.
 std::vector<std::string> sample_limits(const Explanation& found, std::span<const Wait> waits,
                                        std::size_t results) {
@@ -212,9 +222,9 @@ void add_limits(Explanation& found, std::span<const Wait> waits, const WaitModel
       "show their size, so prefill cannot be separated from Other. More varied lengths would.");
   say(!mean.knows(Part::prefill) && !model.chunk_in_doubt() && (conditions.stream || !traced) &&
           !input_unit(conditions.operation()).empty(),
-      fmt::format(
-          "The {} were too few or too alike in length, so {} cannot be separated from Other. {}",
-          conditions.generates() ? "prompts" : "inputs", prefill, remedy));
+      fmt::format("The {} were too few or too alike in length for this much noise, so {} cannot be "
+                  "separated from Other. {}",
+                  conditions.generates() ? "prompts" : "inputs", prefill, remedy));
   say(model.curve_is_loaded(),
       fmt::format("Some of the queue {} under {}, which was estimated {}.",
                   traced ? "may count" : "counts", prefill,
@@ -251,11 +261,17 @@ std::optional<Explanation> explain_wait(std::vector<Phase> phases, double percen
   const std::vector<Wait> waits = waits_of(focus);
   if (waits.empty()) return std::nullopt;
   Explanation found = explain_calls(own, focus, percent);
+  for (const Phase* phase : focus) found.timed_out += phase->timed_out;
+  found.bias = bias_of(found, *focus.front());
   if (focus.front()->shares) {
     found.limits.clear();
     found.prefill_us_per_unit = found.generation_ms = std::nullopt;
     found.curve.reset();
     explain_stages(found, own, *focus.front(), others);
+  }
+  if (!found.knows_tail()) {
+    found.drivers.clear();
+    for (Advice& advice : found.advice) advice.tail_saved_ms = advice.tail_share = std::nullopt;
   }
   std::vector<std::string> limits = sample_limits(found, waits, own.size());
   append_all(limits, std::move(found.limits));

@@ -54,7 +54,7 @@ struct StageSpans {
   std::vector<Time> times;  // the largest first
 };
 
-// Why the tasks that were timed may not stand for them all.
+// Why those that were timed may not stand for them all. One that timed out is unfinished too.
 enum class Bias : std::uint8_t { none, unfinished_tail, unfinished, sampled };
 constexpr std::array<std::string_view, 4> names_of(Bias /*tag*/) {
   return {"none", "unfinished_tail", "unfinished", "sampled"};
@@ -68,12 +68,6 @@ struct StageBlame {
   std::vector<StageSpans> spans;
   std::set<std::string> wrappers;  // those whose time is only what their inner spans leave
   std::int64_t unfinished = 0;
-  Bias bias = Bias::none;
-
-  [[nodiscard]] bool knows_mean() const { return bias <= Bias::unfinished_tail; }
-  [[nodiscard]] std::vector<std::string> blamed_for_the_mean() const {
-    return knows_mean() ? for_the_mean : std::vector<std::string>{};
-  }
 
   // Is it the first for the mean or the tail, or the mean's nearest rival?
   [[nodiscard]] bool looks_into(const std::string& stage) const;
@@ -86,6 +80,8 @@ struct Explanation {
   double percent = 95;
   Split mean, tail;
   std::optional<StageBlame> stages;  // of turns or tasks, whose parts are summed over them
+  std::int64_t timed_out = 0;
+  Bias bias = Bias::none;
   bool of_a_stage = false;
   double input_size = 0, cached_tokens = 0, output_tokens = 0;  // means
   double reasoning_tokens = 0, cap_wait_ms = 0;
@@ -122,7 +118,11 @@ struct Explanation {
     return conditions.operation() == Operation::task || (stages && conditions.generates());
   }
   [[nodiscard]] std::string noun() const;  // of what was waited for
-  [[nodiscard]] bool knows_tail() const { return !stages || stages->bias == Bias::none; }
+  [[nodiscard]] bool knows_tail() const { return bias == Bias::none; }
+  [[nodiscard]] bool knows_mean() const { return bias <= Bias::unfinished_tail; }
+  [[nodiscard]] std::vector<std::string> blamed_for_the_mean() const {
+    return stages && knows_mean() ? stages->for_the_mean : std::vector<std::string>{};
+  }
 };
 
 // A group of tasks that is only listed.

@@ -54,13 +54,24 @@ std::string bar(const Split& split, double cells_per_ms, const Style& style) {
   return out;
 }
 
+std::string timeouts_sentence(const Explanation& found) {
+  return fmt::format("That leaves out {} that timed out with no output, so the {} are not given.",
+                     count_of(found.timed_out, found.noun()), tail_name(found));
+}
+
 std::string render_bars(const Explanation& found, const Style& style) {
   const double cells =
       style.width > 0 ? std::clamp(static_cast<double>(style.width) - 28, 10.0, 60.0) : 52;
-  const double scale = cells / std::max({found.tail.wait_ms, found.mean.wait_ms, 1e-6});
-  return fmt::format("  {:<12} {:>8}  {}\n  {:<12} {:>8}  {}\n", "mean",
-                     format_ms(found.mean.wait_ms), bar(found.mean, scale, style), tail_name(found),
-                     format_ms(found.tail.wait_ms), bar(found.tail, scale, style));
+  const bool with_tail = found.knows_tail();
+  const double scale =
+      cells / std::max({with_tail ? found.tail.wait_ms : 0, found.mean.wait_ms, 1e-6});
+  const auto row = [&](std::string_view name, const Split& split) {
+    return fmt::format("  {:<12} {:>8}  {}\n", name, format_ms(split.wait_ms),
+                       bar(split, scale, style));
+  };
+  return row("mean", found.mean) +
+         (with_tail ? row(tail_name(found), found.tail)
+                    : style.paragraph(Color::yellow, "  ", timeouts_sentence(found)));
 }
 
 std::string_view basis_of(const Split& split, Part part) {
@@ -197,7 +208,7 @@ std::string render_findings_beside(const Explanation& found, const Style& style)
                      driver.description, 100 * driver.share_of_all, 100 * driver.share_of_tail,
                      format_ms(driver.extra_ms)));
   }
-  if (found.drivers.empty() && !found.conditions.purpose && !found.stages) {
+  if (found.drivers.empty() && !found.conditions.purpose && !found.stages && found.knows_tail()) {
     line("The tail", fmt::format("does not clearly follow {}, pauses or the hour",
                                  found.conditions.generates() ? "prompt length, load, cache misses"
                                                               : "the input's size, load"));
@@ -271,7 +282,7 @@ std::string render_overview(std::span<const Explanation> all, const Style& style
         {{printable(found.label, 50)},
          {format_count(found.mean.requests)},
          results::time_cell(found.mean.wait_ms),
-         blamed(found.stages->blamed_for_the_mean()),
+         blamed(found.blamed_for_the_mean()),
          results::time_cell(found.knows_tail() ? std::optional(found.tail.wait_ms) : std::nullopt),
          blamed(found.stages->for_the_tail)});
   }
@@ -309,7 +320,8 @@ results::Headline headline_of(const Explanation& found) {
   results::Headline headline{.word = "EXPLAINED",
                              .sentences = found.stages ? blame_sentences(found)
                                                        : std::vector{largest_part_sentence(found)}};
-  if (!found.advice.empty() && (!found.stages || found.stages->knows_mean()))
+  if (!found.stages && !found.knows_tail()) headline.sentences.push_back(timeouts_sentence(found));
+  if (!found.advice.empty() && found.knows_mean())
     headline.sentences.push_back(advice_sentence(found.advice.front()) + ".");
   return headline;
 }

@@ -52,10 +52,11 @@ void write_stages(JsonWriter& json, const Explanation& found) {
   write_times("stages_ms", blame.shares.stages, staged, &results::StageShare::mean_ms);
   write_times("tail_stages_ms", blame.shares.stages, staged && found.knows_tail(),
               &results::StageShare::tail_ms);
-  write_blame(json, "", blame.blamed_for_the_mean());
+  write_blame(json, "", found.blamed_for_the_mean());
   write_blame(json, "tail_", blame.for_the_tail);
   json.field("unfinished", blame.unfinished);
-  json.field("bias", blame.bias == Bias::none ? Value{} : to_value(blame.bias));
+  json.field("timed_out", found.timed_out);
+  json.field("bias", found.knows_tail() ? Value{} : to_value(found.bias));
   json.objects("stage_parts", blame.parts, [&](const StageParts& parts) {
     json.text("stage", parts.name).text("api", parts.api);
     write_parts(json.key("parts_ms"), parts.mean);

@@ -122,13 +122,6 @@ Split sum_of(std::span<const StageParts> stages, Split StageParts::* which, std:
   return sum;
 }
 
-// Unfinished tasks may all be among the slowest, so a few of them are enough to hide the tail.
-Bias bias_of(const Phase& focus, const StageShares& shares) {
-  if (focus.info.conditions.sampled) return Bias::sampled;
-  if (4 * focus.unfinished > shares.turns) return Bias::unfinished;
-  return 2 * focus.unfinished > shares.tail_turns ? Bias::unfinished_tail : Bias::none;
-}
-
 // The names of the stages that are wrappers more often than not.
 std::set<std::string> wrappers_in(std::span<const Turn> turns) {
   std::map<std::string_view, std::int64_t> votes;
@@ -216,12 +209,8 @@ void explain_stages(Explanation& found, std::span<const Phase> turns, const Phas
                                                       .for_the_mean = blame_for_the_mean(shares),
                                                       .for_the_tail = blame_for_the_tail(shares),
                                                       .failed = focus.failed_stages,
-                                                      .unfinished = focus.unfinished,
-                                                      .bias = bias_of(focus, shares)});
-  if (!found.knows_tail()) {
-    blame.for_the_tail.clear();
-    found.drivers.clear();
-  }
+                                                      .unfinished = focus.unfinished});
+  if (!found.knows_tail()) blame.for_the_tail.clear();
   const std::vector<Turn> sample = turns_of(focus, shares);
   blame.wrappers = wrappers_in(sample);
   const std::vector<std::string> names = stages_to_split(blame);
@@ -244,8 +233,6 @@ void explain_stages(Explanation& found, std::span<const Phase> turns, const Phas
   found.tail = sum_of(blame.parts, &StageParts::tail, shares.tail_turns, shares.tail_ms);
   add_stage_limits(found, focus, calls);
   found.advice = advise_on_stages(found, sample, calls);
-  if (found.knows_tail()) return;
-  for (Advice& advice : found.advice) advice.tail_saved_ms = advice.tail_share = std::nullopt;
 }
 
 }  // namespace tokenpace::explain

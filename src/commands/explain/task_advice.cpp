@@ -212,7 +212,7 @@ class TaskAdviser {
     const Tally tally(tasks_, [&](const Turn& task) { return spikes(task, name, usual_ms); });
     if (tally.count.n == 0) return;
     offer({.code = "spikes",
-           .title = "Stop its slowest calls",
+           .title = "Find why some calls are far slower",
            .evidence =
                fmt::format("a call took about {}, where {} is usual.",
                            format_ms(tally.weights.at(name) / (tally.count.n * tally.count.mean)),

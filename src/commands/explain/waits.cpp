@@ -23,8 +23,14 @@ double count_or_zero(std::optional<std::int64_t> count) {
 void add_metrics(Phase& phase) {
   const Probes& probes = phase.info.probes;
   double fresh = 0;
-  for (const Wait& wait : phase.waits)
+  double ttft_ms = 0;
+  for (const Wait& wait : phase.waits) {
     fresh += (wait.input_size - wait.cached_tokens) / static_cast<double>(phase.waits.size());
+    ttft_ms += wait.ttft_ms / static_cast<double>(phase.waits.size());
+  }
+  // Means that are longer than our whole wait are of other people's requests.
+  if (probes.metrics_queue_ms.value_or(0) + probes.metrics_prefill_ms.value_or(0) > 1.1 * ttft_ms)
+    return;
   for (Wait& wait : phase.waits) {
     if (!wait.queue_ms) wait.queue_ms = probes.metrics_queue_ms;
     if (wait.prefill_ms || !probes.metrics_prefill_ms) continue;
@@ -100,6 +106,7 @@ Wait wait_of(const Record& record, Operation operation) {
       .hidden_tokens = std::clamp(unstreamed, 0.0, count_or_zero(record.reasoning_tokens)),
       .cache = record.cache,
       .in_flight = record.in_flight.value_or(0),
+      .repeated = record.repeated,
       .whole = whole,
       .buffered = whole && record.deliveries == 1,
       .background = record.priority == "batch",
@@ -126,6 +133,7 @@ void WaitLog::add(std::int64_t result, const Record& record) {
   }
   if (record.status != Status::ok || !record.ttft_ms) {
     ++phase.failed;
+    if (record.status == Status::timeout && !record.ttfo_ms) ++phase.timed_out;
     if (record.failed_stage) ++phase.failed_stages[*record.failed_stage];
     return;
   }

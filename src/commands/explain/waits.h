@@ -33,6 +33,7 @@ struct Wait {
   double hidden_tokens = 0;  // of reasoning that was not streamed
   CacheState cache = CacheState::unknown;
   std::int64_t in_flight = 0;
+  bool repeated = false;    // its prompt had been sent before
   bool whole = false;       // a long reply came all at once
   bool buffered = false;    // and was no tool call, which many servers send only so
   bool background = false;  // nobody waited for it: it had the batch priority
@@ -48,6 +49,7 @@ struct Phase {
   ResultInfo info;
   std::vector<Wait> waits;
   std::int64_t failed = 0;
+  std::int64_t timed_out = 0;  // with no output, so their waits were longer than any here
   std::map<std::string, std::int64_t> prefix_breaks;  // how many of the waits had each
   bool of_a_stage = false;
 

@@ -87,7 +87,9 @@ Answer answer_for(const Chat& chat, const TokensOptions& options) {
       price = Price{{*was.input_price, *was.output_price}};
     answer.simulated = answer.simulated || was.simulated;
   }
-  if (price) answer.cost_usd = plain_cost(*price, {answer.count.tokens, options.output_tokens});
+  if (price)
+    answer.cost_usd = plain_cost(
+        *price, {answer.count.tokens, options.output_tokens + answer.prediction.reasoning_tokens});
   return answer;
 }
 
@@ -99,6 +101,7 @@ std::string as_json(const Answer& answer, const TokensOptions& options) {
   json.field("with_template", answer.count.with_template)
       .field("why_estimated", answer.count.why_estimated);
   json.field("output_tokens", options.output_tokens).field("simulated", answer.simulated);
+  json.field("reasoning_tokens", times.reasoning_tokens);
   json.field("ttft_ms", results::tidy(times.ttft_ms))
       .field("ttfo_ms", results::tidy(times.ttfo_ms));
   json.field("total_ms", results::tidy(times.total_ms))
@@ -123,13 +126,17 @@ std::string as_text(const Answer& answer, const TokensOptions& options,
   const Prediction& times = answer.prediction;
   const results::Cell output =
       results::dim("with " + count_of(options.output_tokens, "token") + " out");
+  const std::string reasoning =
+      times.reasoning_tokens > 0
+          ? fmt::format(" and the usual {} of reasoning", format_count(times.reasoning_tokens))
+          : " and no reasoning";
   std::vector<results::Row> rows{{{"First token"}, results::time_cell(times.ttft_ms, "unknown")}};
   if (times.ttfo_ms > times.ttft_ms.value_or(0) + 1)
     rows.push_back({{"First output"}, results::time_cell(times.ttfo_ms, "unknown")});
   rows.push_back({{"Whole reply"}, results::time_cell(times.total_ms, "unknown"), output});
   rows.push_back({{"Cost"},
                   {answer.cost_usd ? format_usd(*answer.cost_usd) : "unknown"},
-                  answer.cost_usd ? results::dim(output.text + " and no reasoning")
+                  answer.cost_usd ? results::dim(output.text + reasoning)
                                   : results::dim("give --price or --prices")});
   std::string basis =
       times.ttft_ms

@@ -11,7 +11,7 @@ namespace tokenpace::tokens {
 // Typical times for one request with a cold cache, from a target's stored requests.
 struct Prediction {
   std::optional<double> ttft_ms, ttfo_ms, total_ms;
-  std::int64_t requests = 0;
+  std::int64_t requests = 0, reasoning_tokens = 0;
   std::optional<std::string> caveat;
 };
 

@@ -58,9 +58,11 @@ EngineMeans means_between(const EngineTotals& before, const EngineTotals& after,
     return seconds && count >= 1 ? std::optional(1e3 * *seconds / *count) : std::nullopt;
   };
   if (!before.engine) return {};
+  const auto prefilled = after.prefilled ? rise(before.prefilled, after.prefilled) : requests;
+  // Other people's requests wait in the same queue, but have prompts of their own.
+  const bool mostly_ours = prefilled <= (1.25 * requests) + 2;
   return {mean_ms(rise(before.queue_s, after.queue_s), rise(before.queued, after.queued)),
-          mean_ms(rise(before.prefill_s, after.prefill_s),
-                  after.prefilled ? rise(before.prefilled, after.prefilled) : requests)};
+          mostly_ours ? mean_ms(rise(before.prefill_s, after.prefill_s), prefilled) : std::nullopt};
 }
 
 }  // namespace tokenpace::llm

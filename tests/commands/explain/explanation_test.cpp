@@ -312,6 +312,56 @@ TEST_F(Explain, APredictionReachesOnlyAsFarAsTheStoredLengthsDo) {
   EXPECT_EQ(tokens::predict(log.phases(results), 100'000, 101).ttft_ms, std::nullopt);
 }
 
+TEST_F(Explain, GivesNoTailWhereRequestsTimedOut) {
+  add({}, 500, 80, [](Record& record) {
+    if (record.id % 10 != 0) return;
+    record.status = Status::timeout;
+    record.ttft_ms = record.ttfo_ms = std::nullopt;
+  });
+  EXPECT_EQ(explained().timed_out, 8);
+  EXPECT_FALSE(explained().knows_tail());
+  EXPECT_TRUE(explained().knows_mean());
+}
+
+TEST_F(Explain, TakesNoPrefillFromMetricsThatExceedTheWait) {
+  add({.purpose = Purpose::unloaded}, 1'000, 60);
+  results.back().probes.metrics_prefill_ms = 400;
+  EXPECT_FALSE(explained().mean.knows(Part::prefill));
+  results.back().probes.metrics_prefill_ms = 100;
+  EXPECT_NEAR(explained().mean.ms(Part::prefill), 100, 1);
+}
+
+TEST_F(Explain, GivesNoPrefillThatIsLostInAQueuesNoise) {
+  ms_per_token = 0.001;
+  add({.concurrency = 4}, 0, 60, [&](Record& record) { delay(record, 2'000 * random.uniform()); });
+  EXPECT_FALSE(explained().mean.knows(Part::prefill));
+}
+
+TEST_F(Explain, PredictsFromNoRepeatThatMayHaveBeenCached) {
+  add({.cache_mode = "natural"}, 1'000, 50, [](Record& record) {
+    record.cache = CacheState::unknown;
+    record.repeated = record.id >= 8;
+    record.reasoning_tokens = 200;
+    if (record.repeated) delay(record, -100);
+  });
+  const tokens::Prediction found = tokens::predict(log.phases(results), 1'000, 20);
+  EXPECT_NEAR(found.ttft_ms.value_or(0), 150, 15);
+  EXPECT_EQ(found.reasoning_tokens, 200);
+}
+
+TEST_F(Explain, PredictsNothingFarBelowTheLengthsMeasured) {
+  for (const int length : {3'000, 4'500, 6'000}) add({}, length, 10);
+  EXPECT_NEAR(tokens::predict(log.phases(results), 2'500, 20).ttft_ms.value_or(0), 300, 30);
+  EXPECT_EQ(tokens::predict(log.phases(results), 24, 20).ttft_ms, std::nullopt);
+}
+
+TEST(EngineMetrics, GiveNoPrefillOfOtherPeoplesRequests) {
+  const llm::EngineTotals after = llm::read_engine_metrics(
+      "vllm:request_prefill_time_seconds_sum 400\nvllm:request_prefill_time_seconds_count 1000\n");
+  EXPECT_EQ(llm::means_between({.engine = "vllm"}, after, 990).prefill_ms, 400);
+  EXPECT_EQ(llm::means_between({.engine = "vllm"}, after, 40).prefill_ms, std::nullopt);
+}
+
 TEST(EngineMetrics, GiveTheMeanBetweenTwoReadingsOverAllLabels) {
   const llm::EngineTotals before = llm::read_engine_metrics(
       "vllm:request_queue_time_seconds_sum{e=\"0\"} "

@@ -128,6 +128,14 @@ TEST_F(ExplainTasks, FindsAStageThatIsSometimesFarSlower) {
   EXPECT_THAT(expect("spikes", 0.1, 120, 1'200).evidence, HasSubstr("where 40"));
 }
 
+TEST_F(ExplainTasks, BlamesNoStageWhereManyTimedOut) {
+  add(70, clean);
+  records.insert(records.end(), 30,
+                 {.api = std::string(task_api), .status = Status::timeout, .failed_stage = "a"});
+  EXPECT_THAT(explained().blamed_for_the_mean(), IsEmpty());
+  EXPECT_THAT(blame_sentences(explained()).front(), HasSubstr("30 tasks that timed out"));
+}
+
 TEST_F(ExplainTasks, ToolsInTurnWouldTakeAsLongAsTheSlowest) {
   add(60, clean);
   add(40, {chat(0, 300), tool("a", 300, 100), tool("b", 400, 300), tool("c", 700, 200),
@@ -246,16 +254,16 @@ TEST_F(ExplainTasks, UnfinishedTasksHideTheTailAndThenTheMean) {
   add_unfinished(1);
   EXPECT_FALSE(explained().knows_tail());
   EXPECT_THAT(blame().for_the_tail, IsEmpty());
-  EXPECT_THAT(blame().blamed_for_the_mean(), ElementsAre("chat"));
+  EXPECT_THAT(explained().blamed_for_the_mean(), ElementsAre("chat"));
   EXPECT_THAT(render_explanation(explained(), {}), Not(HasSubstr("900 ms")));
   add_unfinished(45);
-  EXPECT_THAT(blame().blamed_for_the_mean(), IsEmpty());
+  EXPECT_THAT(explained().blamed_for_the_mean(), IsEmpty());
 }
 
 TEST_F(ExplainTasks, NoStageIsBlamedOnABiasedSample) {
   add(100, clean);
   sampled = true;
-  EXPECT_THAT(blame().blamed_for_the_mean(), IsEmpty());
+  EXPECT_THAT(explained().blamed_for_the_mean(), IsEmpty());
   EXPECT_FALSE(explained().knows_tail());
 }
 

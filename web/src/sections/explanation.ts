@@ -67,7 +67,9 @@ function byPart(found: Explanation): Child {
   return [
     stackedBars("split", "The parts of the wait", [
       { label: "mean", pieces: pieces(found.parts_ms) },
-      { label: tailName(found), pieces: pieces(found.tail_parts_ms) },
+      ...(found.tail_ttfo_ms === null
+        ? []
+        : [{ label: tailName(found), pieces: pieces(found.tail_parts_ms) }]),
     ]),
     partTable("Parts", found, [
       ...partRows(found, api, "", true),
