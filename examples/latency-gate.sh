@@ -10,8 +10,8 @@ status=$?
 cat latency.md
 if [[ -n ${GITHUB_STEP_SUMMARY:-} ]]; then cat latency.md >>"$GITHUB_STEP_SUMMARY"; fi
 
-# 3 is undecided. That passes, unless the tail looks far worse or STRICT is set.
-if ((status == 3)) && [[ -z ${STRICT:-} && $(head -n 1 latency.md) != *"tail looks worse" ]]; then
+# 3 is undecided. That passes, unless its heading gives a reason for doubt or STRICT is set.
+if ((status == 3)) && [[ -z ${STRICT:-} && $(head -n 1 latency.md) == *undecided ]]; then
   exit 0
 fi
 exit "$status"

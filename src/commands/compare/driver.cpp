@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/lists.h"
 #include "commands/common/bench_plan.h"
@@ -122,6 +123,20 @@ void cap_requests_that_cost(std::vector<loadgen::BenchmarkSpec>& plan) {
   }
 }
 
+// A repeated prompt comes from the cache, and would hide a slower prefill.
+void keep_repeats_cold(std::vector<loadgen::BenchmarkSpec>& plan) {
+  static constexpr std::int64_t usual_requests = 2'000;
+  const auto repeats = [](const loadgen::BenchmarkSpec& spec) {
+    const Conditions& limits = spec.conditions;
+    const auto& file = spec.workload.prompts;
+    return file && !limits.trace && limits.generates() &&
+           std::cmp_greater(limits.max_requests.value_or(usual_requests) + limits.warmup,
+                            file->count);
+  };
+  if (std::ranges::none_of(plan, repeats)) return;
+  for (loadgen::BenchmarkSpec& spec : plan) spec.conditions.cache_mode = "cold";
+}
+
 // Fewer than two, after an interrupt.
 std::vector<ComparedSide> measure_pair(LiveRun& run, std::vector<loadgen::BenchmarkSpec> two,
                                        const CompareRule& rule, double share_of_risk) {
@@ -184,6 +199,7 @@ ExitStatus compare_live(CompareOptions& options) {
   const auto targets = bench.open_targets();
   std::vector<loadgen::BenchmarkSpec> plan = plan_specs(bench, targets);
   if (rule.until_decided) cap_requests_that_cost(plan);
+  if (bench.cache.empty()) keep_repeats_cold(plan);
   LiveRun run(bench, Source::compare, plan);
   if (!run.begin()) return ExitStatus::done;
 

@@ -284,6 +284,7 @@ bool rests_on_overlapping_stalls(const PairComparison& pair, const ComparedSide&
 }
 
 // Did only the side that the verdict favours have it too easy, in a figure that decides it?
+// Prompts that were cached on both sides also hide a slower prefill.
 bool rests_on_easier_replies(const PairComparison& pair, const ComparedSide& before,
                              const ComparedSide& after) {
   const bool slower = pair.verdict == Shift::slower;
@@ -293,7 +294,10 @@ bool rests_on_easier_replies(const PairComparison& pair, const ComparedSide& bef
       return results::replies_are_optimistic({change.figure.metric}, side.info.conditions,
                                              side.observations);
     };
-    return was_easy(slower ? before : after) && !was_easy(slower ? after : before);
+    if (slower) return was_easy(before) && !was_easy(after);
+    return was_easy(after) &&
+           (!was_easy(before) || results::replies_are_optimistic(
+                                     {Metric::ttft}, after.info.conditions, after.observations));
   };
   bool any_easy = false;
   for (const Change& change : pair.changes) {

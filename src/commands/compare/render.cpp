@@ -283,8 +283,12 @@ std::string render_comparison_markdown(const Comparison& comparison) {
   const Shift verdict = comparison.deciding().verdict;
   const bool doubt = verdict == Shift::undecided &&
                      std::ranges::any_of(comparison.pairs, &PairComparison::tail_in_doubt);
+  const std::optional<Withheld> withheld = comparison.deciding().withheld;
+  const bool unlike = withheld == Withheld::easier_replies || withheld == Withheld::lighter_load ||
+                      withheld == Withheld::unmatched;
+  const char* const reason = unlike ? ", since the runs cannot be compared" : "";
   std::string out = fmt::format("### Latency: {}{}\n", lower(word_for(verdict)),
-                                doubt ? ", and the tail looks worse" : "");
+                                doubt ? ", and the tail looks worse" : reason);
   if (comparison.pairs.size() > 1)
     out += fmt::format("\n{}\n", markdown_text(overall_sentence(comparison)));
   for (const PairComparison& pair : comparison.pairs) {

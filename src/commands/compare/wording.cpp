@@ -89,7 +89,8 @@ std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
       return "Nothing is shown to be slower, but the second run lacks some of the first run's "
              "results. Measure both with the same flags.";
     case Withheld::easier_replies:
-      return "One side's replies were easier than the other's, such as cached or cut short, so "
+      return "The replies were easier than real ones on one side or both, such as cached or cut "
+             "short, so "
              "their times cannot be compared. The warnings say what to do.";
     case Withheld::lighter_load:
       return "Nothing is shown to be slower, but the second run had a lighter load. Measure both "
