@@ -39,15 +39,37 @@ def test_a_client_that_gives_up_on_a_stalled_stream_is_a_miss(
 
 
 @pytest.mark.parametrize(
-    ("budget", "status"), [("total=2s", 1), ("ttft=200ms", 0), ("total=20s", 0), ("gap=1s", 1)]
+    ("budget", "stayed_ms", "status"),
+    [
+        ("total=2s", 9_000, 1),
+        ("gap=1s", 9_000, 1),
+        ("total=20s", 9_000, 3),
+        ("total=20s", 300, 0),
+        ("ttft=200ms", 9_000, 0),
+    ],
 )
-def test_clients_that_left_after_a_new_limit_had_passed_miss_it(tokenpace, budget, status):
+def test_clients_that_left_count_by_how_long_they_stayed(tokenpace, budget, stayed_ms, status):
     rows = steady(source="serve", conditions={"route": "chat"}, max_gap_ms=20)
-    left = {"status": "cancelled", "total_ms": 9_000, "duration_ms": 9_000, "max_gap_ms": 1_500}
+    left = {"status": "cancelled", "duration_ms": stayed_ms, "max_gap_ms": 1_500}
     rows = [{**each, **left} if each["id"] % 4 == 0 else each for each in rows]
     path = write(tokenpace.folder / "left.jsonl", rows)
     result = tokenpace("report --json --budget", budget, path, status=status).json["results"][0]
-    assert (result["verdict"], result["cancelled"]) == (("pass", "fail")[status], 75)
+    assert (result["verdict"], result["cancelled"]) == (
+        {0: "pass", 1: "fail", 3: "undecided"}[status],
+        75,
+    )
+
+
+def test_a_client_that_gives_up_on_a_hung_target_is_a_failure_with_no_budget(serve, upstream):
+    server = upstream(saying("hi"))
+    gateway = serve(config=route([server]))
+    for _ in range(60):
+        gateway.chat()
+    server.script = [Upstream.HANG]
+    with contextlib.closing(gateway.begin()):
+        until(lambda: "WAITING" in json.dumps(gateway.send(path="/data.json").json))
+    until(lambda: server.left)
+    assert gateway.stop()[-1]["status"] == "timeout"
 
 
 def compared(tokenpace, before, after, status):
@@ -70,6 +92,21 @@ def test_compare_does_not_credit_a_side_whose_prompts_were_cached(tokenpace):
     assert compared(tokenpace, steady(), steady(40), 0)["verdict"] == "faster"
     assert "easier" in compared(tokenpace, steady(), cached, 3)["sentence"]
     assert "easier" in compared(tokenpace, cached, steady(), 3)["sentence"]
+
+
+def test_compare_does_not_pass_two_sides_whose_repeats_were_cached(tokenpace):
+    cached = steady(40, cache="hit", cached_tokens=496, repeated=True)
+    assert "easier" in compared(tokenpace, cached, cached, 3)["sentence"]
+    heading = tokenpace("compare 1.jsonl 2.jsonl --markdown", status=3).out.splitlines()[0]
+    assert heading.endswith("cannot be compared")
+
+
+def test_compare_sees_a_slower_prefill_in_a_few_prompts(tokenpace):
+    prompts = write(tokenpace.folder / "p.jsonl", [{"prompt": f"{n} " + "so " * 600} for n in "ab"])
+    model = ("--base-delay", "20ms", "--tpot", "0", "--jitter", "0", "--prefill")
+    with simulator(*model, "20us") as before, simulator(*model, "400us") as after:
+        flags = "--requests 30 --concurrency 2 --output-tokens 2 --metric ttft.p50 --prompts"
+        tokenpace(f"compare {before} {after} {flags}", prompts, status=1)
 
 
 def test_compare_does_not_pass_a_sweep_that_lacks_a_load(tokenpace):

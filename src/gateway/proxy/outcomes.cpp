@@ -184,13 +184,11 @@ llm::Cut cut_for(net::Session::Loss why, const RequestContext& context, bool ans
                          (!answered && (metric == Metric::ttft || metric == Metric::ttfo));
     return is_open && waited_ms > clause.limit;
   };
-  // Nobody who leaves after so long a silence has had their answer, whatever the budget.
-  constexpr Duration longest_bearable_silence = 2s;
   const bool stalled = silence > longest_bearable_silence;
   const bool late = why == net::Session::Loss::client_left &&
                     (stalled || std::ranges::any_of(context.route_request.clauses, is_broken));
   const char* const after =
-      stalled ? ", after its stream had stalled" : ", having waited longer than the budget";
+      stalled ? ", after its reply had stalled" : ", having waited longer than the budget";
   constexpr std::array causes{"the client left", "the client stopped reading",
                               "the gateway was shut down"};
   return {late ? Status::timeout : Status::cancelled,

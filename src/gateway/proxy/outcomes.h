@@ -10,6 +10,9 @@
 
 namespace tokenpace::gateway {
 
+// Nobody who leaves after so long a silence has had their answer, whatever the budget.
+constexpr Duration longest_bearable_silence = 2s;
+
 // Might another target do better?
 bool deserves_another_try(const UpstreamRequest& upstream_request, const RequestContext& context);
 bool cost_nothing(const UpstreamRequest& upstream_request);  // so that another try adds no load

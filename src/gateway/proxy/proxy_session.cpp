@@ -8,6 +8,7 @@
 #include "gateway/proxy/outcomes.h"
 #include "gateway/proxy/route_technique.h"
 #include "gateway/proxy/thinking.h"
+#include "gateway/routing/hangs.h"
 
 namespace tokenpace::gateway {
 namespace {
@@ -342,6 +343,21 @@ void ProxySession::refuse(const Problem& problem, std::optional<Duration> retry_
   close(nullptr, record_of(problem));
 }
 
+// For how long its attempts have had no answer, where that is far longer than their targets take.
+Duration ProxySession::overdue_silence(Instant at) const {
+  Duration shortest = Duration::max();
+  for (const Attempt& attempt : attempts_) {
+    if (attempt.released) continue;
+    const UpstreamRequest& sent = *attempt.upstream_request;
+    const Duration silence = at - attempt.lease.at;
+    if (sent.has_token() || sent.may_pause() || !attempt.lease.predicted_ms ||
+        silence <= longest_bearable_silence || !routing::is_overdue(attempt.lease, silence))
+      return {};
+    shortest = std::min(shortest, silence);
+  }
+  return any_running() ? shortest : Duration{};
+}
+
 void ProxySession::on_lost(Loss why) {
   if (closed_) return;
   const Instant at = worker_.now();
@@ -349,7 +365,7 @@ void ProxySession::on_lost(Loss why) {
   const llm::Cut cut = cut_for(
       why, context_,
       std::ranges::any_of(attempts_, [](const Attempt& attempt) { return attempt.lease.answered; }),
-      at, at - std::min(activity_.last_at.load(), at));
+      at, std::max(at - std::min(activity_.last_at.load(), at), overdue_silence(at)));
   Attempt* last = nullptr;
   for (Attempt& attempt : attempts_) {
     if (attempt.released) continue;

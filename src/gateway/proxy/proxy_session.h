@@ -74,6 +74,7 @@ class ProxySession final : public net::Session, UpstreamRequest::Owner {
 
   Attempt& attempt_of(const UpstreamRequest& upstream_request);
   [[nodiscard]] bool any_running() const;
+  [[nodiscard]] Duration overdue_silence(Instant at) const;
   [[nodiscard]] bool waits_for_others(const Attempt& failed) const;
   [[nodiscard]] RequestOutcome outcome(const Attempt* answering) const;
   void stop_waiting(Instant at);

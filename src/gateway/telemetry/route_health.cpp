@@ -73,7 +73,7 @@ std::optional<RouteTrouble> RouteHealth::stall_of(const GatewayStatus::Route& ro
   if (alert.misses == 0) return std::nullopt;
   if (answers.stall && answers.stall_lost_requests) alert.since = answers.stall->since;
   const bool alerts = alert.misses >= fewest_stalled_to_alert;
-  if (alerts) answers.stall = alert;
+  if (alerts && (!answers.stall || alert.misses >= answers.stall->misses)) answers.stall = alert;
   return RouteTrouble{subject_of(route.name, route.budget), alert,
                       alerts || answers.stall_lost_requests};
 }

@@ -34,8 +34,9 @@ std::string stall_words(const Alert& alert) {
   const std::string time =
       format_duration(std::chrono::floor<std::chrono::seconds>(from_ms(alert.silent_ms)));
   if (alert.probes == 0)
-    return fmt::format("went silent: {} had nothing for up to {}, and none has succeeded since.",
-                       count_of(alert.misses, "request"), time);
+    return fmt::format(
+        "went silent: at least {} had nothing for up to {}, and none has succeeded since.",
+        count_of(alert.misses, "request"), time);
   return fmt::format("has gone silent: {} {} had nothing for up to {}.",
                      count_of(alert.misses, "open request"), alert.misses == 1 ? "has" : "have",
                      time);

@@ -87,6 +87,10 @@ std::string why_untimed(const ResultSummary& summary, const ClauseVerdict& judge
       fmt::format("{} of {}", format_count(judged.untimed),
                   count_of(judged.requests, counted_by(judged.clause, conditions)));
   const std::string limit = describe_limit(judged.clause, conditions);
+  if (2 * judged.clients_left > judged.untimed)
+    return fmt::format(
+        "The clients of {} left while they were slow enough that they may have missed {}.", some,
+        limit);
   if (summary.unfinished >= judged.untimed)
     return fmt::format("{} had not finished, and may yet miss {}.", some, limit);
   if (!is_traced(conditions)) {

@@ -20,8 +20,8 @@ void check_ending(Findings& found) {
   }
   if (found.conditions.route && found.summary.cancelled * 20 > found.summary.requests) {
     found.warn(code_text(WarningCode::clients_left),
-               "The clients of {} left before the reply ended. The figures leave those out, and "
-               "they may be the slow ones.",
+               "The clients of {} left before the reply ended. The percentiles leave those out. "
+               "A verdict counts those that had missed a limit, or were likely to.",
                count_of(found.summary.cancelled, "request"));
   }
   if (!found.summary.info.ended_early()) return;

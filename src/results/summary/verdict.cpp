@@ -6,6 +6,7 @@
 #include <tuple>
 #include <utility>
 
+#include "results/summary/clients_left.h"
 #include "results/summary/findings.h"
 #include "stats/clustering.h"
 
@@ -54,18 +55,6 @@ bool is_left_open(const Sample& sample, const Clause& clause) {
                                clause.metric == Metric::total || clause.metric == Metric::stall);
 }
 
-// A client that left is no fair sample, but it may have missed a limit by then.
-bool missed_before_leaving(const Sample& sample, const Clause& clause) {
-  if (sample.status != Status::cancelled) return false;
-  const Metric metric = clause.metric;
-  if (metric == Metric::total || metric == Metric::task) return sample.duration_ms > clause.limit;
-  const double value = value_of(sample, metric);
-  if (metric == Metric::gap) return value > clause.limit;
-  if (metric != Metric::ttft && metric != Metric::ttfo) return false;
-  return std::isnan(value) ? !sample.untimed && sample.duration_ms > clause.limit
-                           : value > clause.limit;
-}
-
 double miss_rate(const ClauseVerdict& clause) {
   const double hidden = clause.stalls.hidden_misses;
   return (static_cast<double>(clause.misses + clause.untimed) + hidden) /
@@ -107,20 +96,25 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   std::int64_t surely = 0;
   std::int64_t possibly = 0;
   std::int64_t untimed = 0;
+  std::int64_t left = 0;
+  ClientsLeft clients_left(samples, clause);
   for (const Sample& sample : samples) {
-    if (!sample.fair && !(conditions.route && missed_before_leaving(sample, clause))) continue;
-    ++judged;
-    const Outcome outcome = outcome_of(sample, clause);
+    if (!sample.fair && !conditions.route) continue;
+    const Outcome outcome = sample.fair ? outcome_of(sample, clause) : clients_left.next(sample);
+    judged += sample.fair || outcome != Outcome::left_out ? 1 : 0;
     if (outcome == Outcome::left_out) continue;
+    left += !sample.fair && outcome == Outcome::untimed ? 1 : 0;
     surely += outcome == Outcome::missed ? 1 : 0;
     possibly += outcome != Outcome::met ? 1 : 0;
     untimed += outcome == Outcome::untimed ? 1 : 0;
-    missed.push_back(outcome != Outcome::met && misses(sample, clause));
+    missed.push_back(outcome == Outcome::missed ||
+                     (outcome == Outcome::unclear && misses(sample, clause)));
   }
   ClauseVerdict result{.clause = clause,
                        .requests = std::ssize(missed),
                        .misses = std::count(missed.begin(), missed.end(), true),
                        .untimed = untimed,
+                       .clients_left = left,
                        .cluster_size = stats::cluster_size(missed)};
 
   const stats::RateTest to_pass{clause.allowed_miss_rate(), risk, looks};

@@ -45,8 +45,9 @@ struct ClauseVerdict {
   Clause clause;
   Verdict verdict = Verdict::undecided;
   std::int64_t requests = 0;
-  std::int64_t misses = 0;   // by the figures as measured, unclear ones included
-  std::int64_t untimed = 0;  // each stands against a pass as a miss does, but shows no failure
+  std::int64_t misses = 0;        // by the figures as measured, unclear ones included
+  std::int64_t untimed = 0;       // each stands against a pass as a miss does, but shows no failure
+  std::int64_t clients_left = 0;  // how many of those are so because their client left
   double cluster_size = 1;
   bool blurred = false;                         // undecided only because of unclear outcomes
   std::optional<std::int64_t> requests_needed;  // in all, if misses go on as they have
