@@ -139,8 +139,8 @@ def test_a_cost_that_leaves_out_many_replies_is_not_called_the_total(tokenpace):
 
 def test_replies_that_the_default_cap_cut_cannot_pass_a_total(tokenpace):
     (tokenpace.folder / "p.txt").write_text("".join(f"Question {n}?\n" for n in range(100)))
-    with simulator(*QUICK) as url:
-        words = f"bench {url} --prompts p.txt --requests 100 --budget total=1m"
+    with simulator("--base-delay", "500ms", "--tpot", "1ms", "--no-prefix-cache") as url:
+        words = f"bench {url} --prompts p.txt --requests 100 --concurrency 20 --budget total=1m"
         assert "capped_outputs" in tokenpace(f"{words} --json", status=3).warnings
         assert "PASS" in tokenpace(f"{words} --output-tokens 200").out
 

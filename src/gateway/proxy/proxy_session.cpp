@@ -176,7 +176,7 @@ bool ProxySession::holds(const Attempt& attempt) const {
 void ProxySession::list_hot_memory(PrefetchList& list) const {
   list.add(*this);
   list.add(attempts_.back());
-  list.add(&ticket_.activity, sizeof(void*));
+  list.add(ticket_.avoids_stalls);
   responder_.list_output_memory(list);
 }
 

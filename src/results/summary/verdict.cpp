@@ -88,35 +88,42 @@ bool no_reply_has_the_figure(const Clause& clause, const std::deque<Sample>& sam
   return any && clause.metric != Metric::task;
 }
 
-ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& samples,
-                           const Conditions& conditions, stats::Looks looks,
-                           double risk_of_failing) {
+struct Tally {
+  ClauseVerdict counts;
+  std::int64_t judged = 0;  // also those that the clause leaves out
+  std::int64_t surely_missed = 0, possibly_missed = 0;
+};
+
+Tally tally_of(const Clause& clause, const std::deque<Sample>& samples,
+               const Conditions& conditions) {
+  Tally tally{{.clause = clause}};
   std::vector<bool> missed;
-  std::int64_t judged = 0;
-  std::int64_t surely = 0;
-  std::int64_t possibly = 0;
-  std::int64_t untimed = 0;
-  std::int64_t left = 0;
   ClientsLeft clients_left(samples, clause);
   for (const Sample& sample : samples) {
     if (!sample.fair && !conditions.route) continue;
     const Outcome outcome = sample.fair ? outcome_of(sample, clause) : clients_left.next(sample);
-    judged += sample.fair || outcome != Outcome::left_out ? 1 : 0;
+    tally.judged += sample.fair || outcome != Outcome::left_out ? 1 : 0;
     if (outcome == Outcome::left_out) continue;
-    left += !sample.fair && outcome == Outcome::untimed ? 1 : 0;
-    surely += outcome == Outcome::missed ? 1 : 0;
-    possibly += outcome != Outcome::met ? 1 : 0;
-    untimed += outcome == Outcome::untimed ? 1 : 0;
+    tally.surely_missed += outcome == Outcome::missed ? 1 : 0;
+    tally.possibly_missed += outcome != Outcome::met ? 1 : 0;
+    if (outcome == Outcome::untimed) {
+      ++tally.counts.untimed;
+      tally.counts.clients_left += sample.fair ? 0 : 1;
+    }
     missed.push_back(outcome == Outcome::missed ||
                      (outcome == Outcome::unclear && misses(sample, clause)));
   }
-  ClauseVerdict result{.clause = clause,
-                       .requests = std::ssize(missed),
-                       .misses = std::count(missed.begin(), missed.end(), true),
-                       .untimed = untimed,
-                       .clients_left = left,
-                       .cluster_size = stats::cluster_size(missed)};
+  tally.counts.requests = std::ssize(missed);
+  tally.counts.misses = std::count(missed.begin(), missed.end(), true);
+  tally.counts.cluster_size = stats::cluster_size(missed);
+  return tally;
+}
 
+ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& samples,
+                           const Conditions& conditions, stats::Looks looks,
+                           double risk_of_failing) {
+  const auto [counts, judged, surely, possibly] = tally_of(clause, samples, conditions);
+  ClauseVerdict result = counts;
   const stats::RateTest to_pass{clause.allowed_miss_rate(), risk, looks};
   const stats::RateTest to_fail{clause.allowed_miss_rate(), risk_of_failing, looks};
   // Discounting for clusters may take a verdict away, never give one.
@@ -146,8 +153,9 @@ ClauseVerdict judge_clause(const Clause& clause, const std::deque<Sample>& sampl
   }
   result.by_stalls = hidden >= 1 && (heading_for_failure(result) ||
                                      shows(stats::shows_rate_below, to_pass, possibly));
-  result.blurred = shows(stats::shows_rate_below, to_pass, result.misses + untimed, hidden) ||
-                   shows(stats::shows_rate_above, to_fail, result.misses);
+  result.blurred =
+      shows(stats::shows_rate_below, to_pass, result.misses + result.untimed, hidden) ||
+      shows(stats::shows_rate_above, to_fail, result.misses);
   if (result.by_stalls || result.lacks_timing()) return result;
   const auto needed =
       stats::trials_needed(miss_rate(result), heading_for_failure(result) ? to_fail : to_pass);
