@@ -90,8 +90,7 @@ std::string withheld_sentence(Withheld reason, const PairComparison& pair) {
              "results. Measure both with the same flags.";
     case Withheld::easier_replies:
       return "The replies were easier than real ones on one side or both, such as cached or cut "
-             "short, so "
-             "their times cannot be compared. The warnings say what to do.";
+             "short, so their times cannot be compared. The warnings say what to do.";
     case Withheld::lighter_load:
       return "Nothing is shown to be slower, but the second run had a lighter load. Measure both "
              "with the same flags. To see what more load costs, put the lighter run first.";
