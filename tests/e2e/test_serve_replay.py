@@ -1,11 +1,12 @@
 """A cache hit equals the original in every field, as the official SDKs read them, or is a miss."""
 
+import contextlib
 import json
 
 import anthropic
 import openai
 import pytest
-from gateways import HI, closing, route, until
+from gateways import HI, Upstream, closing, route, until
 from servers import STREAM_HEAD
 
 CITATION = {
@@ -197,6 +198,20 @@ def test_a_stream_with_parts_of_unknown_meaning_is_not_joined(serve, upstream):
     for stream in (True, True, False):
         from_gpt(gateway, stream)
     assert len(model.seen) == 2
+
+
+@pytest.mark.parametrize(("sent", "calls"), [(None, 1), (-len(b"data: [DONE]\n\n"), 2)])
+def test_a_stream_is_kept_if_its_client_left_only_at_its_last_event(serve, upstream, sent, calls):
+    stream = stream_of(list(completion_events()))
+    model = upstream([stream[:sent], Upstream.HANG])
+    gateway = serve(config=route([model], "cache = {}"))
+    for _ in range(2):
+        link = gateway.begin(stream_options={"include_usage": True})
+        with contextlib.closing(link), link.getresponse() as reply:
+            events = stream[len(STREAM_HEAD) : sent]
+            assert reply.read(len(events)) == events
+        until(lambda: model.left)
+    assert len(model.seen) == calls
 
 
 def test_a_response_never_comes_with_another_requests_labels(serve, upstream):

@@ -65,6 +65,7 @@ struct RequestResult {
   const Upstream* upstream = nullptr;  // that answered, or failed last
   routing::Mask place = 0;             // its bit
   bool may_be_kept = false;            // a success that the gateway did not cut short
+  bool passed_on = false;              // the gateway held none of the reply back when it ended
 };
 
 // It holds pointers into itself, so it cannot be copied or moved.

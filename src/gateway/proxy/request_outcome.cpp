@@ -93,6 +93,7 @@ void tell_owner(const RequestOutcome& outcome, const Record& record) {
     const UpstreamOptions& options = attempt->options;
     result.upstream = &attempt->upstream_request->upstream();
     result.place = routing::bit(attempt->lease.index);
+    result.passed_on = attempt->upstream_request->output.empty();
     result.may_be_kept = record.status == Status::ok && !options.lower_effort &&
                          !(options.output_cap && hit_its_cap(record));
   }

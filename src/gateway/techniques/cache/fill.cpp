@@ -111,13 +111,15 @@ std::size_t CacheFill::unsent_bytes() const {
 }
 
 void CacheFill::conclude(const RequestContext& /*context*/, const RequestResult& result) {
-  if (flight_ && keeps_ && ended_ && result.may_be_kept) {
+  // SDKs hang up at a stream's last event, which may be before the target ends its reply.
+  const bool whole = ended_ || (stream_ && result.record.status == Status::ok && result.passed_on);
+  if (flight_ && keeps_ && whole && result.may_be_kept) {
     pending_entry_->keep(Answer{
         SingleFlight::bytes_of(*flight_), stream_, with_usage_, result.upstream->label, now(),
         result.record.total_ms.value_or(0) - result.record.attempt_began_ms.value_or(0),
         result.record.cost_usd});
   }
-  land(ended_ ? Stage::ended : Stage::broken_off);
+  land(whole ? Stage::ended : Stage::broken_off);
   concluded_ = true;
   worker_.release(number_);
 }
