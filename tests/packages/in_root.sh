@@ -30,7 +30,7 @@ check_wheel() {
   test "$(head -c 4 "$program")" = $'\x7fELF'
   # Python has brought a libssl and a libsqlite3, which must not be the ones in use.
   ldd "$program" >log
-  test -z "$(grep -vE "=> $home/|linux-vdso|ld-linux|lib(c|m|z|gcc_s|stdc\+\+)\.so" log || true)"
+  test -z "$(grep -vE "=> $home/|linux-vdso|ld-linux|lib(c|m|resolv|z|gcc_s|stdc\+\+)\.so" log || true)"
   grep -q 'Apache License' "$home"/lib/python*/site-packages/tokenpace-*.dist-info/licenses/Apache-2.0
   ./tour.sh "$home"
 }
