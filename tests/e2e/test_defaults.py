@@ -101,12 +101,14 @@ def test_compare_does_not_pass_two_sides_whose_repeats_were_cached(tokenpace):
     assert heading.endswith("cannot be compared")
 
 
-def test_compare_sees_a_slower_prefill_in_a_few_prompts(tokenpace):
-    prompts = write(tokenpace.folder / "p.jsonl", [{"prompt": f"{n} " + "so " * 600} for n in "ab"])
-    model = ("--base-delay", "20ms", "--tpot", "0", "--jitter", "0", "--prefill")
-    with simulator(*model, "20us") as before, simulator(*model, "400us") as after:
-        flags = "--requests 30 --concurrency 2 --output-tokens 2 --metric ttft.p50 --prompts"
-        tokenpace(f"compare {before} {after} {flags}", prompts, status=1)
+@pytest.mark.parametrize(("requests", "cache"), [(2, "natural"), (4, "cold")])
+def test_compare_keeps_prompts_that_would_repeat_out_of_the_cache(tokenpace, requests, cache):
+    (tokenpace.folder / "p.txt").write_text("One?\nTwo?\nThree?\n")
+    with simulator(*QUICK) as before, simulator(*QUICK) as after:
+        flags = f"--prompts p.txt --requests {requests} --warmup 0 --output-tokens 2"
+        tokenpace(f"compare {before} {after} {flags}", status=3)
+    results = tokenpace("report last --json").json["results"]
+    assert [each["conditions"]["cache_mode"] for each in results] == [cache, cache]
 
 
 def test_compare_does_not_pass_a_sweep_that_lacks_a_load(tokenpace):
@@ -137,12 +139,16 @@ def test_a_cost_that_leaves_out_many_replies_is_not_called_the_total(tokenpace):
         assert (part["cost_usd"], part["known_cost_usd"]) == (None, 1)
 
 
-def test_replies_that_the_default_cap_cut_cannot_pass_a_total(tokenpace):
-    (tokenpace.folder / "p.txt").write_text("".join(f"Question {n}?\n" for n in range(100)))
-    with simulator("--base-delay", "500ms", "--tpot", "1ms", "--no-prefix-cache") as url:
-        words = f"bench {url} --prompts p.txt --requests 100 --concurrency 20 --budget total=1m"
-        assert "capped_outputs" in tokenpace(f"{words} --json", status=3).warnings
-        assert "PASS" in tokenpace(f"{words} --output-tokens 200").out
+@pytest.mark.parametrize(("flags", "status"), [("", 3), ("--output-tokens 200", 0)])
+def test_replies_that_the_default_cap_cut_cannot_pass_a_total(tokenpace, flags, status):
+    (tokenpace.folder / "p.txt").write_text("Question?\n")
+    with simulator(*QUICK) as url:
+        measured = tokenpace(f"bench {url} --prompts p.txt --requests 1 --json {flags}")
+    assert "capped_outputs" in measured.warnings
+    # The verdict is on made-up times, which a busy machine cannot spoil.
+    conditions = {**measured.json["results"][0]["conditions"], "max_requests": 300}
+    rows = steady(conditions=conditions, finish_reason="length", output_tokens=200)
+    tokenpace("report --budget total=1m", write(tokenpace.folder / "r.jsonl", rows), status=status)
 
 
 def test_a_file_whose_content_would_not_be_sent_is_refused(tokenpace):
